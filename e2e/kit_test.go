@@ -1,0 +1,182 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"sandbox-mcp/internal/testkit"
+)
+
+type args = testkit.Args
+
+// client is an MCP client whose calls end the test when they go wrong.
+type client struct {
+	*testkit.Client
+	home *testkit.Home
+}
+
+// connect starts a server that lasts until the test ends.
+func connect(t *testing.T, home *testkit.Home) *client {
+	t.Helper()
+	c, err := testkit.Connect(home.Command())
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, c.Close()) })
+	return &client{c, home}
+}
+
+func (c *client) try(ctx context.Context, tool string, a args) (*testkit.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, testkit.Patience)
+	defer cancel()
+	return c.Call(ctx, tool, a)
+}
+
+// begin starts a call that must succeed, and returns a function that waits for it.
+func (c *client) begin(t *testing.T, tool string, a args) (wait func() *testkit.Result) {
+	var r *testkit.Result
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		r, err = testkit.Succeeded(c.try(t.Context(), tool, a))
+		done <- err
+	}()
+	return func() *testkit.Result {
+		t.Helper()
+		testkit.Check(t, <-done)
+		return r
+	}
+}
+
+// beginCancellable starts a call whose result does not matter, and returns a function that cancels it.
+func (c *client) beginCancellable(t *testing.T, tool string, a args) (cancel func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() { _, _ = c.try(ctx, tool, a) }()
+	return cancel
+}
+
+// call calls a tool that must succeed.
+func (c *client) call(t *testing.T, tool string, a args) *testkit.Result {
+	t.Helper()
+	return c.begin(t, tool, a)()
+}
+
+// refuses calls a tool that must fail with a text that matches all the patterns.
+func (c *client) refuses(t *testing.T, tool string, a args, patterns ...string) {
+	t.Helper()
+	r, err := c.try(t.Context(), tool, a)
+	testkit.Check(t, err)
+	if !r.IsError {
+		t.Fatalf("want an error, but %v", r)
+	}
+	matches(t, r.Text, patterns...)
+}
+
+// exec runs a command in the default sandbox.
+func (c *client) exec(t *testing.T, command string) *testkit.Result {
+	t.Helper()
+	return c.call(t, "exec", args{"command": command})
+}
+
+// sh runs a command that must exit 0, and returns its output without the last newline.
+func (c *client) sh(t *testing.T, command string) string {
+	t.Helper()
+	r := c.exec(t, command)
+	if r.Exit() != 0 {
+		t.Fatalf("%.200q: %v", command, r)
+	}
+	return strings.TrimSuffix(r.Stdout, "\n")
+}
+
+// await repeats a command until it exits 0.
+func (c *client) await(t *testing.T, command string) {
+	t.Helper()
+	eventually(t, command, func() bool { return c.exec(t, command).Exit() == 0 })
+}
+
+// awaitJob returns the logs of a job once it has ended.
+func (c *client) awaitJob(t *testing.T, name string) (logs *testkit.Result) {
+	t.Helper()
+	eventually(t, "the end of job "+name, func() bool {
+		logs = c.call(t, "logs", args{"name": name, "tail": 0})
+		return !logs.Running
+	})
+	return logs
+}
+
+// awaitOutput waits for a job to print something that matches pattern.
+func (c *client) awaitOutput(t *testing.T, name, pattern string) {
+	t.Helper()
+	matches(t, c.call(t, "logs", args{"name": name, "until": pattern, "wait": 40}).Output, pattern)
+}
+
+// states returns the state of each sandbox in list_all.
+func (c *client) states(t *testing.T) map[string]string {
+	t.Helper()
+	states := map[string]string{}
+	for _, sandbox := range c.call(t, "list_all", nil).Sandboxes {
+		states[sandbox.Name] = sandbox.State
+	}
+	return states
+}
+
+// keeper returns the home's only keeper.
+func (c *client) keeper(t *testing.T) testkit.Process {
+	t.Helper()
+	eventually(t, "exactly one keeper", func() bool { return len(c.home.Keepers()) == 1 })
+	return c.home.Keepers()[0]
+}
+
+// untilExists is a shell command that waits for a file.
+func untilExists(path string) string { return "until [ -e " + path + " ]; do sleep 0.05; done" }
+
+// gone is a shell command that succeeds once the process whose PID is in a file has been reaped.
+func gone(pidFile string) string {
+	return fmt.Sprintf(`[ -s %[1]s ] && [ ! -e "/proc/$(cat %[1]s)" ]`, pidFile)
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	testkit.Check(t, testkit.Poll(func() error {
+		if holds() {
+			return nil
+		}
+		return fmt.Errorf("still waiting for %s", what)
+	}))
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%.2000s", what, diff)
+	}
+}
+
+// ran checks the exit code and the standard output of a command.
+func ran(t *testing.T, r *testkit.Result, exit int, stdout string) {
+	t.Helper()
+	if r.Exit() != exit || r.Stdout != stdout {
+		t.Errorf("want exit code %d and output %.200q, but %v", exit, stdout, r)
+	}
+}
+
+func matches(t *testing.T, text string, patterns ...string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(text) {
+			t.Errorf("want a match for %q in %.2000q", pattern, text)
+		}
+	}
+}
+
+// noted checks that the notes match the patterns, and that the text has them too.
+func noted(t *testing.T, r *testkit.Result, patterns ...string) {
+	t.Helper()
+	matches(t, strings.Join(r.Notes, "\n"), patterns...)
+	for _, note := range r.Notes {
+		matches(t, r.Text, regexp.QuoteMeta(note))
+	}
+}
