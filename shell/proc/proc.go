@@ -1,0 +1,193 @@
+//go:build linux
+
+// Package proc starts, reaps and kills a sandbox's processes. It is the one
+// place that waits for children, orphans included. Start from Table.
+package proc
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Options says how a Table's processes are confined.
+type Options struct {
+	// Confine, if set, runs once on the thread that starts every process.
+	// What it takes from that thread, every process lacks.
+	Confine func() error
+	// SingleID says that only root is mapped, so another user needs a user namespace of its own.
+	SingleID bool
+	// Cgroup, if set, is the control group that processes start in.
+	Cgroup *os.File
+	// MaxProcesses, if set, is their RLIMIT_NPROC.
+	MaxProcesses int
+}
+
+// Table is the children of this process. A program has at most one.
+type Table struct {
+	options Options
+	spawner chan func()
+	tags    atomic.Uint64
+
+	mu      sync.Mutex
+	running map[int]*Process
+}
+
+// Spec describes a process to start, in a session of its own.
+type Spec struct {
+	Path                  string
+	Args, Env             []string
+	Dir                   string
+	Stdin, Stdout, Stderr *os.File
+	User                  User
+	TTY                   bool // Stdin is its controlling terminal
+	Shell                 bool // continue it whenever it is stopped
+}
+
+// Process is a started process.
+type Process struct {
+	PID int
+	Tag Tag // that it started with
+
+	shell  bool
+	done   chan struct{}
+	status int
+}
+
+// Done is closed when the process has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Wait returns the exit status as a shell gives it: 128 and the number for a signal.
+func (p *Process) Wait() int {
+	<-p.done
+	return p.status
+}
+
+// NewTable starts the spawning thread and the reaper.
+func NewTable(options Options) (*Table, error) {
+	t := &Table{options: options, spawner: make(chan func()), running: map[int]*Process{}}
+	confined := make(chan error, 1)
+	go func() {
+		runtime.LockOSThread()
+		if options.Confine != nil {
+			if err := options.Confine(); err != nil {
+				confined <- err
+				return
+			}
+		}
+		confined <- nil
+		for spawn := range t.spawner {
+			spawn()
+		}
+	}()
+	children := make(chan os.Signal, 1)
+	signal.Notify(children, syscall.SIGCHLD)
+	go func() {
+		for range children {
+			for t.reap() {
+			}
+		}
+	}()
+	return t, <-confined
+}
+
+func (t *Table) reap() (more bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var status syscall.WaitStatus
+	pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED, nil)
+	p := t.running[pid]
+	switch {
+	case p == nil:
+	case status.Stopped():
+		if p.shell {
+			_ = syscall.Kill(pid, syscall.SIGCONT) // it may have died since
+		}
+	default:
+		if p.status = status.ExitStatus(); status.Signaled() {
+			p.status = 128 + int(status.Signal())
+		}
+		delete(t.running, pid)
+		close(p.done)
+	}
+	return pid > 0
+}
+
+// Signal signals p alone, unless it has ended.
+func (t *Table) Signal(p *Process, sig syscall.Signal) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.running[p.PID] == p {
+		_ = syscall.Kill(p.PID, sig) // an unreaped child always takes a signal
+	}
+}
+
+// Start starts a process under a new tag.
+func (t *Table) Start(spec Spec) (*Process, error) {
+	p := &Process{Tag: t.newTag(), shell: spec.Shell, done: make(chan struct{})}
+	attr := &syscall.ProcAttr{
+		Dir: spec.Dir, Env: spec.Env, Sys: t.attributes(spec),
+		Files: []uintptr{spec.Stdin.Fd(), spec.Stdout.Fd(), spec.Stderr.Fd()},
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	started := make(chan error)
+	t.spawner <- func() {
+		// The child inherits the tag, so none of its own children can miss it.
+		err := p.Tag.mark(0)
+		if err == nil {
+			p.PID, err = syscall.ForkExec(spec.Path, spec.Args, attr)
+			_ = untagged.mark(0) // it has just been lowered, so it can be raised
+		}
+		started <- err
+	}
+	err := <-started
+	runtime.KeepAlive(spec)
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", spec.Path, err)
+	}
+	if limit := uint64(t.options.MaxProcesses); limit > 0 {
+		_ = unix.Prlimit(p.PID, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit, Max: limit}, nil) // fails where the host's is lower
+	}
+	t.running[p.PID] = p
+	return p, nil
+}
+
+func (t *Table) attributes(spec Spec) *syscall.SysProcAttr {
+	sys := &syscall.SysProcAttr{Setsid: true, Setctty: spec.TTY}
+	if t.options.Cgroup != nil {
+		sys.UseCgroupFD, sys.CgroupFD = true, int(t.options.Cgroup.Fd())
+	}
+	switch user := spec.User; {
+	case user.UID == 0 && user.GID == 0:
+	case t.options.SingleID:
+		sys.Cloneflags = syscall.CLONE_NEWUSER
+		sys.UidMappings = []syscall.SysProcIDMap{{ContainerID: user.UID, Size: 1}}
+		sys.GidMappings = []syscall.SysProcIDMap{{ContainerID: user.GID, Size: 1}}
+	default:
+		sys.Credential = &syscall.Credential{Uid: uint32(user.UID), Gid: uint32(user.GID), Groups: user.Groups}
+	}
+	return sys
+}
+
+// LookPath finds the program name in the folders of path, or returns "".
+func LookPath(name, path string) string {
+	for _, dir := range filepath.SplitList(path) {
+		file := filepath.Join(dir, name)
+		if strings.Contains(name, "/") || !filepath.IsAbs(file) {
+			continue
+		}
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return file
+		}
+	}
+	return ""
+}

@@ -1,0 +1,345 @@
+//go:build linux
+
+package shell
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"sandbox-mcp/shell/proc"
+)
+
+// The shell's side of the protocol. Names are quoted against aliases. Sourcing
+// the command outside any && or || keeps its `set -e` working.
+const (
+	commonSetup = `
+__sb_run='\'$__sb_source' '$__sb_dir'/command >'$__sb_dir'/out 2>'$__sb_dir'/err'
+__sb_save() {
+	{ \pwd; \printf '\0%s' "$-${__sb_jobs:+${!-}}"; \trap; \printf '\0'; \export -p; \printf '\0%s' "$1"; } >|$__sb_dir/state
+}
+__sb_end() {
+	\set -- "$1" $?
+	\set +aefuvxC
+	\unset -f eval exec command cd pwd printf trap export set
+	\exec 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
+	IFS=' 	
+'
+	__sb_reset
+	__sb_save "$1"
+	\printf '%s %s\n' "$1" "$2"
+}
+trap '{ \set +eux; __sb_save exit; } 2>/dev/null' EXIT
+readonly __sb_dir __sb_run __sb_jobs
+`
+	// Without disown, a later `wait` would wait for an earlier call's children.
+	bashSetup = `__sb_source=.
+__sb_reset() { \unset -f .; \set +o pipefail +o posix; \disown -a; }` + commonSetup + `readonly -f __sb_save __sb_end __sb_reset
+`
+	// Other shells cannot disown, so __sb_jobs has one with children replaced.
+	// They run the EXIT trap on a signal only if that has a trap too.
+	posixSetup = `__sb_source='command .' __sb_jobs=1
+__sb_reset() { \command set +o pipefail; }
+trap 'exit 143' TERM` + commonSetup
+)
+
+// patience is how long a command may run before its shell is watched for having gone deaf.
+const patience = 200 * time.Millisecond
+
+// shell is one shell process, which runs one command at a time.
+type shell struct {
+	table   *proc.Table
+	process *proc.Process
+	dir     string
+	input   *os.File
+	markers chan string
+	script  *os.File
+	saved   *os.File
+
+	state    State
+	exports  string // what state.Env was parsed from
+	pristine string // options and traps at the start
+	limits   proc.Limits
+	spent    bool // it must not run another command
+	quiet    int  // times that watch has found the pipes closed
+
+	// For the next command.
+	tag      proc.Tag
+	out, err *Pipe
+}
+
+func startShell(table *proc.Table, path, scratch string, user proc.User, state State) (_ *shell, err error) {
+	sh := &shell{table: table, markers: make(chan string, 1), state: state}
+	defer func() {
+		if err != nil {
+			sh.close()
+		}
+	}()
+	if err := sh.makeFiles(scratch, user); err != nil {
+		return nil, fmt.Errorf("prepare the shell: %w", err)
+	}
+	setup := posixSetup
+	if filepath.Base(path) == "bash" {
+		setup = bashSetup
+	}
+	if err := sh.load("__sb_dir=" + sh.dir + "\n" + setup); err != nil {
+		return nil, err
+	}
+	if err := sh.spawn(path, user); err != nil {
+		return nil, err
+	}
+	nonce := sh.send(". " + sh.dir + "/command")
+	stuck := time.AfterFunc(30*time.Second, sh.process.Tag.Kill)
+	defer stuck.Stop()
+	if _, marked := sh.await(nonce, nil); !marked {
+		return nil, fmt.Errorf("%s ended with status %d as it started; `reset` restores the image's own", path, sh.process.Wait())
+	}
+	sh.pristine, _ = sh.readState()
+	sh.limits = sh.process.Limits()
+	return sh, sh.prepare()
+}
+
+func (sh *shell) makeFiles(scratch string, user proc.User) (err error) {
+	if err := os.MkdirAll(scratch, 0o755); err != nil {
+		return err
+	}
+	if sh.dir, err = os.MkdirTemp(scratch, ""); err != nil {
+		return err
+	}
+	if sh.script, err = sh.create("command"); err != nil {
+		return err
+	}
+	if sh.saved, err = sh.create("state"); err != nil {
+		return err
+	}
+	return errors.Join(sh.saved.Chown(user.UID, user.GID), os.Lchown(sh.dir, user.UID, user.GID))
+}
+
+func (sh *shell) create(name string) (*os.File, error) {
+	return os.OpenFile(sh.dir+"/"+name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644)
+}
+
+func (sh *shell) spawn(path string, user proc.User) error {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+	stdin, input, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer stdin.Close()
+	sh.input = input
+	markers, stdout, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer stdout.Close()
+	go sh.readMarkers(markers)
+	sh.process, err = sh.table.Start(proc.Spec{
+		Path: path, Args: []string{filepath.Base(path)}, Env: sh.state.Environ(), Dir: sh.state.Dir,
+		Stdin: stdin, Stdout: stdout, Stderr: null, User: user, Shell: true,
+	})
+	return err
+}
+
+// readMarkers keeps only the newest line that may be a marker: traps can print here too.
+func (sh *shell) readMarkers(r *os.File) {
+	defer r.Close()
+	for lines := bufio.NewReaderSize(r, 512); ; {
+		line, err := lines.ReadSlice('\n')
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return
+		}
+		if !bytes.Contains(line, []byte(noncePrefix)) {
+			continue
+		}
+		select {
+		case <-sh.markers:
+		default:
+		}
+		sh.markers <- string(line)
+	}
+}
+
+// prepare makes the next command's pipes and tag, and fails if the shell is unfit for one.
+func (sh *shell) prepare() (err error) {
+	if sh.spent || sh.process.Limits() != sh.limits {
+		return errors.New("the last command changed its shell")
+	}
+	if sh.tag, err = sh.table.Retag(sh.process); err != nil {
+		return err
+	}
+	return sh.makePipes()
+}
+
+func (sh *shell) makePipes() (err error) {
+	if sh.out, err = newFIFO(sh.dir + "/out"); err != nil {
+		return err
+	}
+	sh.err, err = newFIFO(sh.dir + "/err")
+	return err
+}
+
+// intact reports whether a prepared shell has outlived whatever ran in the background since.
+func (sh *shell) intact() bool {
+	select {
+	case <-sh.process.Done():
+		return false
+	default:
+		return syscall.Access(sh.dir+"/out", 0) == nil
+	}
+}
+
+func (sh *shell) load(script string) error {
+	if _, err := sh.script.WriteAt([]byte(script), 0); err != nil {
+		return fmt.Errorf("pass the command to the shell: %w", err)
+	}
+	return sh.script.Truncate(int64(len(script)))
+}
+
+const noncePrefix = "#"
+
+// send has the shell run line and then print the nonce that it returns. The
+// marker has a line to itself, since some errors drop the rest of theirs.
+func (sh *shell) send(line string) (nonce string) {
+	nonce = rand.Text()[:16]
+	_, _ = sh.input.WriteString(line + "\n__sb_end \\" + noncePrefix + nonce + "\n") // a dead shell shows in await
+	return noncePrefix + nonce
+}
+
+// await returns the status in the marker, or the shell's own if it ends without one.
+func (sh *shell) await(nonce string, slow <-chan time.Time) (status int, marked bool) {
+	for {
+		select {
+		case line := <-sh.markers:
+			if _, rest, ok := strings.Cut(line, nonce+" "); ok {
+				if status, err := strconv.Atoi(strings.TrimSpace(rest)); err == nil {
+					return status, true
+				}
+			}
+		case <-sh.process.Done():
+			return sh.process.Wait(), false
+		case <-slow:
+			sh.watch()
+		}
+	}
+}
+
+// watch deals with a shell that reads on but no longer obeys, as after
+// `set -n`. Once the command's pipes have closed with no marker, the shell's
+// input is closed, so it exits when it has nothing left to do.
+func (sh *shell) watch() {
+	for _, pipe := range []*Pipe{sh.out, sh.err} {
+		select {
+		case <-pipe.Ended():
+		default:
+			return
+		}
+	}
+	if sh.quiet++; sh.quiet > 2 {
+		sh.spent = true
+		sh.input.Close()
+	}
+}
+
+// begin starts a command in the given state.
+func (sh *shell) begin(cmd Command, state State) (nonce string, err error) {
+	if err := sh.load(cmd.Script); err != nil {
+		return "", err
+	}
+	stdin := os.DevNull
+	if len(cmd.Stdin) > 0 {
+		f, err := sh.create("in")
+		if err == nil {
+			_, err = f.Write(cmd.Stdin)
+			f.Close()
+		}
+		if err != nil {
+			return "", fmt.Errorf("pass stdin to the shell: %w", err)
+		}
+		stdin = f.Name()
+	}
+	sh.out.attach(cmd.Stdout)
+	sh.err.attach(cmd.Stderr)
+	prelude := state.commandsFrom(sh.state)
+	if prelude != "" {
+		sh.state, sh.exports = state, ""
+	}
+	return sh.send(prelude + `\eval "$__sb_run" \<` + stdin), nil
+}
+
+// finish waits for the command, collects its output and state, and returns its status.
+func (sh *shell) finish(cmd Command, nonce string) int {
+	slow := time.NewTicker(patience)
+	defer slow.Stop()
+	sh.quiet = 0
+	status, marked := sh.await(nonce, slow.C)
+	fingerprint, savedBy := sh.readState()
+	sh.spent = sh.spent || !marked || savedBy != nonce
+	if !sh.spent && fingerprint != sh.pristine {
+		sh.spent = true
+		status = sh.runExitTrap(cmd, status)
+	}
+	sh.out.Finish()
+	sh.err.Finish()
+	if len(cmd.Stdin) > 0 {
+		os.Remove(sh.dir + "/in")
+	}
+	return status
+}
+
+// runExitTrap ends the shell as a script would end, so that a trap which the
+// command set runs now, and its output is the command's.
+func (sh *shell) runExitTrap(cmd Command, status int) int {
+	sh.out.Finish()
+	sh.err.Finish()
+	if sh.makePipes() != nil {
+		return status
+	}
+	sh.out.attach(cmd.Stdout)
+	sh.err.attach(cmd.Stderr)
+	_, _ = fmt.Fprintf(sh.input, "\\trap - DEBUG ERR\n\\exec </dev/null >%[1]s/out 2>%[1]s/err; \\exit %d\n", sh.dir, status)
+	sh.input.Close()
+	return sh.process.Wait()
+}
+
+// readState takes over what the shell last saved, if it is whole. It returns
+// the shell's options and traps, and the nonce of the call that saved them.
+func (sh *shell) readState() (fingerprint, savedBy string) {
+	saved, _ := io.ReadAll(io.NewSectionReader(sh.saved, 0, 8<<20))
+	parts := strings.Split(string(saved), "\x00")
+	if len(parts) != 4 {
+		return "", ""
+	}
+	if dir := strings.TrimSuffix(parts[0], "\n"); filepath.IsAbs(dir) {
+		sh.state.Dir = dir
+	}
+	if parts[2] != sh.exports && parts[2] != "" {
+		sh.exports, sh.state.Env = parts[2], parseExports(parts[2])
+	}
+	return parts[1], parts[3]
+}
+
+// close ends the shell and leaves its children running.
+func (sh *shell) close() {
+	if sh.process != nil {
+		sh.table.Signal(sh.process, syscall.SIGKILL)
+	}
+	sh.out.Finish()
+	sh.err.Finish()
+	sh.input.Close()
+	sh.script.Close()
+	sh.saved.Close()
+	os.RemoveAll(sh.dir)
+}
