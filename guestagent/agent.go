@@ -1,0 +1,179 @@
+//go:build linux
+
+// Package guestagent is the program inside a sandbox: it is init, and answers
+// the keeper's calls for commands, jobs, files and ports. It needs nothing from
+// the image. Start from Init; package boot builds the root file system.
+package guestagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sandbox-mcp/guestagent/boot"
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/shell"
+	"sandbox-mcp/shell/proc"
+)
+
+// agent is complete once setup has returned; the keeper sends nothing else before.
+type agent struct {
+	machine boot.Machine
+	table   *proc.Table
+	user    proc.User
+	base    shell.State // the image's, before any command
+	session *shell.Session
+	jobs    jobTable
+	runs    runTable
+	spills  spills
+	flush   *time.Timer // set in a VM
+}
+
+// Init serves the keeper until the link ends.
+func Init() error {
+	if os.Getpid() != 1 {
+		return errors.New("this program only runs as the first process of a sandbox")
+	}
+	runtime.GOMAXPROCS(1) // a call passes through several goroutines; one thread spares it the wake-ups
+	machine, err := boot.Detect()
+	if err != nil {
+		return err
+	}
+	stream, err := machine.Connect()
+	if err != nil {
+		return err
+	}
+	link, err := wire.GuestLink(stream)
+	if err != nil {
+		return err
+	}
+	link.Serve(context.Background(), (&agent{machine: machine}).routes())
+	return nil
+}
+
+func (a *agent) routes() *wire.Mux {
+	m := wire.NewMux()
+	wire.Setup.Handle(m, a.setup)
+	wire.Adopt.Handle(m, a.adopt)
+	wire.SetClock.Handle(m, a.setClock)
+	wire.Shutdown.Handle(m, a.shutdown)
+	wire.Stats.Handle(m, a.stats)
+	wire.Jobs.Handle(m, a.runningJobs)
+	wire.Exec.Handle(m, a.exec)
+	wire.Env.Handle(m, a.env)
+	wire.StartJob.Handle(m, a.startJob)
+	wire.Logs.Handle(m, a.logs)
+	wire.Send.Handle(m, a.send)
+	wire.Kill.Handle(m, a.kill)
+	wire.Run.Handle(m, a.run)
+	wire.Signal.Handle(m, a.signal)
+	wire.WriteFiles.Handle(m, a.writeFiles)
+	wire.ReadFile.Handle(m, readFile)
+	wire.EditFile.Handle(m, a.editFile)
+	wire.Connect.Handle(m, connect)
+	wire.Listening.Handle(m, listening)
+	wire.Unpack.Handle(m, a.unpack)
+	return m
+}
+
+func (a *agent) setup(ctx context.Context, req wire.SetupRequest) (res wire.SetupResult, err error) {
+	if _, err := a.setClock(ctx, req.Now); err != nil {
+		return res, err
+	}
+	options, err := a.machine.Enter(req)
+	if err != nil {
+		return res, err
+	}
+	if a.table, err = proc.NewTable(options); err != nil {
+		return res, fmt.Errorf("confine commands: %w", err)
+	}
+	boot.IgnoreSignals()
+	if a.machine.OwnKernel() {
+		a.flush = time.AfterFunc(flushDelay, unix.Sync)
+	}
+	if req.Volumes.Image == "" {
+		return res, nil
+	}
+	if a.user, err = proc.LookupUser(req.User); err != nil {
+		return res, fmt.Errorf("the image's USER: %w", err)
+	}
+	if entries, err := os.ReadDir(wire.Workspace); err == nil && len(entries) == 0 {
+		a.own(wire.Workspace)
+	}
+	a.base = baseState(a.user, req.Env)
+	a.session = shell.NewSession(shell.Config{
+		Table: a.table, Scratch: boot.ScratchDir, User: a.user, State: a.loadState(), Changed: a.saveState,
+	})
+	return a.loadJobs(), nil
+}
+
+// baseState is the image's variables over defaults that keep programs from waiting for a person.
+func baseState(user proc.User, imageEnv []string) shell.State {
+	env := map[string]string{
+		"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"HOME": user.Home, "USER": user.Name, "LANG": "C.UTF-8",
+		"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0",
+		"DEBIAN_FRONTEND": "noninteractive", "PYTHONUNBUFFERED": "1",
+	}
+	for _, variable := range imageEnv {
+		if name, value, ok := strings.Cut(variable, "="); ok {
+			env[name] = value
+		}
+	}
+	return shell.State{Dir: wire.Workspace, Env: env}
+}
+
+// own gives a new file to the image's user, where owners can differ.
+func (a *agent) own(path string) {
+	if a.user.UID != 0 || a.user.GID != 0 {
+		_ = os.Lchown(path, a.user.UID, a.user.GID)
+	}
+}
+
+func (a *agent) adopt(_ context.Context, req wire.AdoptRequest) (wire.None, error) {
+	return wire.None{}, boot.SetName(req.Name)
+}
+
+func (a *agent) setClock(_ context.Context, now time.Time) (wire.None, error) {
+	if !a.machine.OwnKernel() {
+		return wire.None{}, nil
+	}
+	ts := unix.NsecToTimespec(now.UnixNano())
+	return wire.None{}, unix.ClockSettime(unix.CLOCK_REALTIME, &ts)
+}
+
+// flushDelay is how long after a command its writes stay in a VM's memory only.
+const flushDelay = 100 * time.Millisecond
+
+func (a *agent) flushSoon() {
+	if a.flush != nil {
+		a.flush.Reset(flushDelay)
+	}
+}
+
+// flushNow makes what has been written to files outlive the machine.
+func (a *agent) flushNow() {
+	if a.flush != nil {
+		unix.Sync()
+	}
+}
+
+// shutdown gives processes a moment to end by themselves, as a database needs.
+func (a *agent) shutdown(context.Context, wire.None) (wire.None, error) {
+	const grace = 2 * time.Second
+	a.freezeJobs()
+	_ = syscall.Kill(-1, syscall.SIGTERM) // fails when there is no process
+	for start := time.Now(); len(proc.List()) > 1 && time.Since(start) < grace; {
+		time.Sleep(2 * time.Millisecond)
+	}
+	_ = syscall.Kill(-1, syscall.SIGKILL)
+	a.flushNow()
+	return wire.None{}, nil
+}

@@ -1,0 +1,116 @@
+//go:build linux
+
+// Package boot turns a bare VM or a set of new namespaces into a normal Linux:
+// the root file system, /dev, /proc, loopback and names. Start from Detect.
+package boot
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/shell/proc"
+)
+
+const (
+	// ScratchDir is in memory, and the agent's own.
+	ScratchDir = "/run/sandbox-mcp"
+	// KeptDir is on the system volume, beside the sandbox's files rather than among them.
+	KeptDir = ScratchDir + "/kept"
+)
+
+// Machine is what the agent was started in.
+type Machine interface {
+	// Connect returns the stream to the keeper.
+	Connect() (io.ReadWriteCloser, error)
+	// Enter makes the volumes this process's root, and says how to confine commands.
+	Enter(wire.SetupRequest) (proc.Options, error)
+	// OwnKernel reports whether the clock and the page cache are the sandbox's own.
+	OwnKernel() bool
+	// RanOutOfMemory reports whether a process was killed for memory since the last time it said so.
+	RanOutOfMemory() bool
+}
+
+// Detect goes by the agent's argument, which only a container's has.
+func Detect() (Machine, error) {
+	if len(os.Args) > 1 && os.Args[1] == "container" {
+		return &container{}, nil
+	}
+	return startVM()
+}
+
+// IgnoreSignals puts the agent out of reach. The kernel spares init every
+// signal that it has no handler for, and Go's runtime handles them all.
+func IgnoreSignals() {
+	var byDefault [4]uint64 // a zeroed struct sigaction
+	for sig := unix.Signal(1); sig <= 64; sig++ {
+		if sig != unix.SIGCHLD && sig != unix.SIGURG {
+			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&byDefault)), 0, 8, 0, 0)
+		}
+	}
+}
+
+// SetName sets the host name and makes it resolve, keeping what else /etc/hosts says.
+func SetName(name string) error {
+	const mark = " # sandbox-mcp\n"
+	if err := unix.Sethostname([]byte(name)); err != nil {
+		return fmt.Errorf("set the host name: %w", err)
+	}
+	hosts := "127.0.0.1 localhost" + mark + "::1 localhost ip6-localhost ip6-loopback" + mark + "127.0.1.1 " + name + mark
+	old, _ := proc.ReadFile("/etc/hosts")
+	for line := range strings.Lines(string(old)) {
+		if !strings.HasSuffix(line, mark) {
+			hosts += line
+		}
+	}
+	writeConfig("/etc/hosts", hosts)
+	writeConfig("/etc/hostname", name+"\n")
+	return nil
+}
+
+// writeConfig is best effort, so that a sandbox with a full disk still starts.
+func writeConfig(path, content string) {
+	if old, _ := proc.ReadFile(path); string(old) == content {
+		return
+	}
+	_ = os.Mkdir("/etc", 0o755)
+	os.Remove(path + ".new")
+	if os.WriteFile(path+".new", []byte(content), 0o644) == nil {
+		_ = os.Rename(path+".new", path)
+	}
+}
+
+// Counter returns the number after label in one of the kernel's tables, or 0.
+func Counter(path, label string) int64 {
+	table, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(table)) {
+		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == label {
+			n, _ := strconv.ParseInt(fields[1], 10, 64)
+			return n
+		}
+	}
+	return 0
+}
+
+func startLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	request, _ := unix.NewIfreq("lo") // fails only for a long name
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	if err := unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request); err != nil {
+		return fmt.Errorf("start loopback: %w", err)
+	}
+	// As under Docker, any user may bind a low port and ping.
+	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
+	_ = os.WriteFile("/proc/sys/net/ipv4/ping_group_range", []byte("0 0"), 0)
+	return nil
+}

@@ -1,0 +1,143 @@
+//go:build linux
+
+package boot
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/shell/proc"
+)
+
+// The descriptors that a container's agent inherits: the stream, the machine's
+// lock, which it only holds, and its own program.
+const (
+	streamFD = 3 + iota
+	lockFD
+	programFD
+)
+
+// container is a set of new namespaces in which the host's files are still visible.
+type container struct{}
+
+func (*container) OwnKernel() bool      { return false }
+func (*container) RanOutOfMemory() bool { return false }
+
+func (*container) Connect() (io.ReadWriteCloser, error) {
+	unix.CloseOnExec(streamFD)
+	unix.CloseOnExec(lockFD)
+	unix.Close(programFD)
+	if err := unix.SetNonblock(streamFD, true); err != nil {
+		return nil, err
+	}
+	return os.NewFile(streamFD, "link"), nil
+}
+
+func (*container) Enter(req wire.SetupRequest) (proc.Options, error) {
+	options := proc.Options{Confine: confineCommands, SingleID: req.Volumes.SingleID, MaxProcesses: req.MaxProcesses}
+	unix.Umask(0o022)
+	if err := enterContainer(req.Volumes); err != nil {
+		return options, err
+	}
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return options, err
+	}
+	return options, confineAgent(req.Volumes.SingleID)
+}
+
+// hostFolders holds folders of the host open, so that they can be mounted by a
+// user who could not walk to them. None may stay open once commands run.
+type hostFolders struct {
+	fds []int
+	err error
+}
+
+func (h *hostFolders) open(path string) string {
+	if path == "" {
+		return ""
+	}
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		h.err = errors.Join(h.err, fmt.Errorf("open %s: %w", path, err))
+		return ""
+	}
+	h.fds = append(h.fds, fd)
+	return fmt.Sprintf("/proc/self/fd/%d", fd)
+}
+
+func (h *hostFolders) close() {
+	for _, fd := range h.fds {
+		unix.Close(fd)
+	}
+}
+
+func enterContainer(v wire.Volumes) error {
+	var host hostFolders
+	defer host.close()
+	vols := volumes{image: host.open(v.Image), system: host.open(v.System), data: host.open(v.Data)}
+	toolchains := map[string]string{}
+	for _, path := range v.Toolchains {
+		toolchains[path] = host.open(path)
+	}
+	if host.err != nil {
+		return host.err
+	}
+	if !v.SingleID { // started by root, whose id is not mapped
+		if err := errors.Join(syscall.Setgroups(nil), syscall.Setresgid(0, 0, 0), syscall.Setresuid(0, 0, 0)); err != nil {
+			return fmt.Errorf("become the container's root: %w", err)
+		}
+	}
+	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""), startLoopback()); err != nil {
+		return err
+	}
+
+	r := &root{overlay: "userxattr"}
+	r.dir = r.mkdir(vols.system, "root")
+	r.assemble(vols)
+	for _, tree := range v.HostTrees {
+		r.layers(tree, vols.image+"/"+wire.ImageRoot+tree+":"+tree, vols.system+"/trees/"+url.PathEscape(tree))
+	}
+	for _, path := range v.Toolchains {
+		// Unlike a bind mount, an overlay does not lead to the sockets below it.
+		r.mount(path, "overlay", unix.MS_RDONLY, "lowerdir="+toolchains[path]+":"+r.mkdir(vols.system, "empty")+",userxattr")
+	}
+	if v.Image != "" {
+		r.containerDevices()
+	}
+	if r.err != nil {
+		return r.err
+	}
+	if err := os.Chdir(r.dir); err != nil {
+		return err
+	}
+	if err := errors.Join(unix.PivotRoot(".", "."), unix.Unmount(".", unix.MNT_DETACH), os.Chdir("/")); err != nil {
+		return fmt.Errorf("leave the host's files: %w", err)
+	}
+	return nil
+}
+
+func (r *root) containerDevices() {
+	r.mount("/dev", "tmpfs", unix.MS_NOSUID, "mode=755,size=1m")
+	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+		if r.err == nil {
+			r.err = os.WriteFile(r.dir+"/dev/"+name, nil, 0o644)
+		}
+		r.mountAt(r.dir+"/dev/"+name, "/dev/"+name, "bind", unix.MS_BIND, "")
+	}
+	r.furnishDev()
+
+	const readOnly = unix.MS_RDONLY | noDevices | unix.MS_NOEXEC
+	r.bind("/proc/sys", r.dir+"/proc/sys")
+	r.mountAt(r.dir+"/proc/sys", "", "bind", unix.MS_BIND|unix.MS_REMOUNT|readOnly, "")
+	if _, err := os.Stat(r.dir + "/proc/keys"); err == nil { // it would list the host user's
+		r.mountAt(r.dir+"/proc/keys", "/dev/null", "bind", unix.MS_BIND, "")
+	}
+	_ = unix.Mount("sysfs", r.mountPoint("/sys"), "sysfs", readOnly, "") // refused where the host hides parts of its own
+}

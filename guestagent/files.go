@@ -1,0 +1,253 @@
+//go:build linux
+
+package guestagent
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"sandbox-mcp/internal/clip"
+	"sandbox-mcp/internal/wire"
+)
+
+// writing makes each write and edit whole, since a client sends them in parallel.
+var writing sync.Mutex
+
+// openRegular opens a file on the caller's behalf. The agent has more power
+// than commands do, so it follows no link into its own descriptors, and leaves
+// processes' files under /proc to commands.
+func openRegular(path string, flags int) (f *os.File, size int64, err error) {
+	how := &unix.OpenHow{Flags: uint64(flags | unix.O_NONBLOCK | unix.O_CLOEXEC | unix.O_NOCTTY), Resolve: unix.RESOLVE_NO_MAGICLINKS}
+	if flags&unix.O_CREAT != 0 {
+		how.Mode = 0o644
+	}
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, how)
+	if err != nil {
+		return nil, 0, err
+	}
+	var stat unix.Stat_t
+	var volume unix.Statfs_t
+	switch err = errors.Join(unix.Fstat(fd, &stat), unix.Fstatfs(fd, &volume)); {
+	case err != nil:
+	case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
+		err = unix.EISDIR
+	case stat.Mode&unix.S_IFMT != unix.S_IFREG:
+		err = unix.ENXIO
+	case volume.Type == unix.PROC_SUPER_MAGIC:
+		err = errors.New("it is in /proc; use `exec` for that")
+	default:
+		_ = unix.SetNonblock(fd, false) // or Go would try to poll it
+		return os.NewFile(uintptr(fd), path), stat.Size, nil
+	}
+	unix.Close(fd)
+	return nil, 0, err
+}
+
+// explain adds the way out to a file error.
+func explain(action, path string, err error) error {
+	var errno unix.Errno
+	errors.As(err, &errno)
+	advice := map[unix.Errno]string{
+		unix.ENOENT:  "no such file; relative paths start at " + wire.Workspace,
+		unix.EISDIR:  "it is a directory; list it with `exec`",
+		unix.ENXIO:   "it is not a regular file but a FIFO, socket or device; use `exec` for those",
+		unix.ENOSPC:  "the sandbox's disk is full; delete something with `exec`",
+		unix.ETXTBSY: "it is a program that is running; end it, or delete the file first",
+	}[errno]
+	if advice != "" {
+		return fmt.Errorf("%s %s: %s", action, path, advice)
+	}
+	return fmt.Errorf("%s %s: %w", action, path, err)
+}
+
+func (a *agent) writeFiles(_ context.Context, files []wire.File) (wire.None, error) {
+	writing.Lock()
+	defer writing.Unlock()
+	defer a.flushNow()
+	for i, file := range files {
+		path := wire.Abs(file.Path)
+		if err := a.writeFile(path, file.Content); err != nil {
+			if err = explain("write", path, err); i > 0 {
+				err = fmt.Errorf("%w (the %d files before it in name order were written)", err, i)
+			}
+			return wire.None{}, err
+		}
+	}
+	return wire.None{}, nil
+}
+
+func (a *agent) writeFile(path string, content []byte) error {
+	f, size, err := openRegular(path, unix.O_WRONLY)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = a.makeParents(path); err != nil {
+			return err
+		}
+		if f, size, err = openRegular(path, unix.O_WRONLY|unix.O_CREAT); err == nil && a.user.UID != 0 {
+			_ = f.Chown(a.user.UID, a.user.GID) // fails where owners are flattened
+		}
+	}
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return overwrite(f, size, content)
+}
+
+// overwrite writes in place, which keeps mode, owner and links. It reserves
+// the space first, so a full disk leaves the old content.
+func overwrite(f *os.File, size int64, content []byte) error {
+	if size > 0 && int64(len(content)) > size {
+		err := unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, int64(len(content)))
+		if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+			return err
+		}
+	}
+	if _, err := f.WriteAt(content, 0); err != nil || int64(len(content)) >= size {
+		return err
+	}
+	return f.Truncate(int64(len(content)))
+}
+
+func (a *agent) makeParents(path string) error {
+	dir := path[:max(0, strings.LastIndexByte(path, '/'))]
+	if _, err := os.Stat(dir); dir == "" || !errors.Is(err, fs.ErrNotExist) {
+		return nil // opening the file says what else is wrong
+	}
+	if err := a.makeParents(dir); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o755); errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	a.own(dir)
+	return nil
+}
+
+func readFile(ctx context.Context, req wire.ReadRequest) (res wire.ReadResult, err error) {
+	path := wire.Abs(req.Path)
+	f, size, err := openRegular(path, unix.O_RDONLY)
+	if err != nil {
+		return res, explain("read", path, err)
+	}
+	defer f.Close()
+	r := bufio.NewReaderSize(f, int(max(4096, min(size+1, 256<<10))))
+	if start, _ := r.Peek(12); isPicture(start) {
+		res.Picture = true
+		res.Content, err = readWhole(r, size)
+	} else {
+		res, err = readLines(ctx, r, req)
+	}
+	if res.Size = size; err != nil {
+		return res, explain("read", path, err)
+	}
+	return res, nil
+}
+
+func isPicture(start []byte) bool {
+	for _, magic := range []string{"\x89PNG\r\n\x1a\n", "\xff\xd8\xff", "GIF87a", "GIF89a"} {
+		if bytes.HasPrefix(start, []byte(magic)) {
+			return true
+		}
+	}
+	return len(start) == 12 && string(start[:4]) == "RIFF" && string(start[8:]) == "WEBP"
+}
+
+func readWhole(r io.Reader, size int64) ([]byte, error) {
+	if size > wire.MaxFileSize {
+		return nil, fmt.Errorf("it is %d bytes, over the limit of %d MiB; work on it with `exec`", size, wire.MaxFileSize>>20)
+	}
+	content := make([]byte, size)
+	_, err := io.ReadFull(r, content)
+	return content, err
+}
+
+// readLines stops at the last whole line that fits, or within a line that is too long by itself.
+func readLines(ctx context.Context, r *bufio.Reader, req wire.ReadRequest) (res wire.ReadResult, _ error) {
+	for skip := req.Offset; req.Limit == 0 || res.Lines < req.Limit; {
+		part, err := r.ReadSlice('\n')
+		switch {
+		case skip == 0:
+			res.Content = append(res.Content, part...)
+		case err == nil:
+			skip--
+		}
+		if len(res.Content) > req.MaxOutput {
+			res.Content, res.Cut = clip.TrimEnd(res.Content[:req.MaxOutput]), true
+			if res.Lines > 0 {
+				res.Content = res.Content[:bytes.LastIndexByte(res.Content, '\n')+1]
+			}
+			return res, nil
+		}
+		switch {
+		case err == nil && len(res.Content) > 0:
+			res.Lines++
+		case errors.Is(err, io.EOF):
+			return res, nil
+		case errors.Is(err, bufio.ErrBufferFull):
+			if ctx.Err() != nil {
+				return res, ctx.Err()
+			}
+		case err != nil:
+			return res, err
+		}
+	}
+	return res, nil
+}
+
+func (a *agent) editFile(_ context.Context, req wire.EditRequest) (int, error) {
+	writing.Lock()
+	defer writing.Unlock()
+	path := wire.Abs(req.Path)
+	f, size, err := openRegular(path, unix.O_RDWR)
+	if err != nil {
+		return 0, explain("edit", path, err)
+	}
+	defer f.Close()
+	content, err := readWhole(f, size)
+	if err != nil {
+		return 0, explain("edit", path, err)
+	}
+	edited, count, err := replace(content, req)
+	if err == nil {
+		err = overwrite(f, size, edited)
+		a.flushNow()
+	}
+	if err != nil {
+		return 0, explain("edit", path, err)
+	}
+	return count, nil
+}
+
+// replace takes the caller's line ends to mean the file's own.
+func replace(content []byte, req wire.EditRequest) (edited []byte, count int, err error) {
+	if req.Old == "" {
+		return nil, 0, errors.New("`old` is empty; use `write_file` to replace the whole file")
+	}
+	old, replacement := []byte(req.Old), []byte(req.New)
+	crlfs := bytes.Count(content, []byte("\r\n"))
+	if crlfs > 0 && (crlfs == bytes.Count(content, []byte("\n")) || !bytes.Contains(content, old)) {
+		toCRLF := strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")
+		old, replacement = []byte(toCRLF.Replace(req.Old)), []byte(toCRLF.Replace(req.New))
+	}
+	switch count = bytes.Count(content, old); {
+	case count == 0:
+		return nil, 0, errors.New("`old` was not found; `read_file` it and copy the text exactly, spaces included")
+	case count > 1 && !req.All:
+		return nil, 0, fmt.Errorf("`old` is there %d times; include more of the text around it, or set `all`", count)
+	case len(content)+count*(len(replacement)-len(old)) > 2*wire.MaxFileSize:
+		return nil, 0, fmt.Errorf("the result would be over %d MiB; make the change with `exec`", 2*wire.MaxFileSize>>20)
+	}
+	return bytes.ReplaceAll(content, old, replacement), count, nil
+}

@@ -1,0 +1,115 @@
+//go:build linux
+
+package guestagent
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/shell/proc"
+)
+
+// runTable finds a streamed command by its ID.
+type runTable struct {
+	mu   sync.Mutex
+	tags map[string]proc.Tag
+}
+
+func (t *runTable) set(id string, tag proc.Tag) (remove func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.tags == nil {
+		t.tags = map[string]proc.Tag{}
+	}
+	t.tags[id] = tag
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.tags, id)
+	}
+}
+
+// run serves the command line: the command lasts as long as its caller.
+func (a *agent) run(_ context.Context, req wire.RunRequest, s *wire.Stream) (int, error) {
+	spec, err := a.specFor(req.Command, req.Args)
+	if err != nil {
+		return 0, err
+	}
+	accepted := make(chan struct{})
+	gated := func(w io.Writer) io.Writer {
+		return writerFunc(func(p []byte) (int, error) {
+			<-accepted
+			return w.Write(p)
+		})
+	}
+	c, err := a.spawnPiped(spec, gated(s), gated(s.StderrWriter()))
+	if err != nil {
+		return 0, err
+	}
+	defer a.flushSoon()
+	defer a.runs.set(req.ID, c.Tag)()
+	_ = s.Accept() // a caller that has gone is noticed below
+	close(accepted)
+
+	hungUp := make(chan struct{})
+	go func() {
+		defer close(hungUp)
+		_, _ = s.WriteTo(c.stdin) // a command need not read its input
+		c.stdin.Close()
+		_, _ = s.Wait()
+	}()
+	// While input is backed up, only a write shows that the caller has gone.
+	pulse := time.NewTicker(time.Second)
+	defer pulse.Stop()
+	for running := true; running; {
+		select {
+		case <-c.Done():
+			running = false
+		case <-hungUp:
+			c.Tag.Kill()
+			running = false
+		case <-pulse.C:
+			if s.Ping() != nil {
+				c.Tag.Kill()
+			}
+		}
+	}
+	status := c.wait()
+	for _, pipe := range c.pipes {
+		pipe.Finish()
+	}
+	return status, nil
+}
+
+func (a *agent) signal(_ context.Context, req wire.KillRequest) (wire.None, error) {
+	sig, err := parseSignal(req.Signal)
+	if err != nil {
+		return wire.None{}, err
+	}
+	a.runs.mu.Lock()
+	tag, ok := a.runs.tags[req.Name]
+	a.runs.mu.Unlock()
+	if ok {
+		tag.Signal(sig, 0)
+	}
+	return wire.None{}, nil
+}
+
+func parseSignal(name string) (syscall.Signal, error) {
+	if sig := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG")); sig != 0 {
+		return sig, nil
+	}
+	if n, err := strconv.Atoi(name); err == nil && n > 0 && n <= 64 {
+		return syscall.Signal(n), nil
+	}
+	return 0, fmt.Errorf("unknown signal %q; use a name such as TERM, INT, HUP or KILL", name)
+}

@@ -1,0 +1,39 @@
+//go:build linux
+
+package guestagent
+
+import (
+	"context"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"sandbox-mcp/guestagent/boot"
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/shell/proc"
+)
+
+func (a *agent) stats(context.Context, wire.None) (res wire.StatsResult, _ error) {
+	for _, p := range proc.List() {
+		res.CPUSeconds += p.CPU.Seconds()
+		res.MemoryUsed += p.Resident
+		if p.PID != os.Getpid() {
+			res.Processes++
+		}
+	}
+	res.MemoryTotal = boot.Counter("/proc/meminfo", "MemTotal:") << 10
+	res.MemoryFree = boot.Counter("/proc/meminfo", "MemAvailable:") << 10
+	if a.machine.OwnKernel() {
+		res.MemoryUsed = res.MemoryTotal - res.MemoryFree
+	}
+	for _, path := range []string{"/", wire.Workspace} {
+		var volume unix.Statfs_t
+		if err := unix.Statfs(path, &volume); err != nil {
+			return res, err
+		}
+		if free := int64(volume.Bavail) * volume.Bsize; res.DiskTotal == 0 || free < res.DiskFree {
+			res.DiskFree, res.DiskTotal = free, int64(volume.Blocks)*volume.Bsize
+		}
+	}
+	return res, nil
+}
