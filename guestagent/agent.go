@@ -174,6 +174,6 @@ func (a *agent) shutdown(context.Context, wire.None) (wire.None, error) {
 		time.Sleep(2 * time.Millisecond)
 	}
 	_ = syscall.Kill(-1, syscall.SIGKILL)
-	a.flushNow()
+	a.machine.CloseVolumes()
 	return wire.None{}, nil
 }

@@ -232,9 +232,6 @@ func (a *agent) editFile(_ context.Context, req wire.EditRequest) (int, error) {
 
 // replace takes the caller's line ends to mean the file's own.
 func replace(content []byte, req wire.EditRequest) (edited []byte, count int, err error) {
-	if req.Old == "" {
-		return nil, 0, errors.New("`old` is empty; use `write_file` to replace the whole file")
-	}
 	old, replacement := []byte(req.Old), []byte(req.New)
 	crlfs := bytes.Count(content, []byte("\r\n"))
 	if crlfs > 0 && (crlfs == bytes.Count(content, []byte("\n")) || !bytes.Contains(content, old)) {

@@ -143,7 +143,7 @@ func (a *agent) send(ctx context.Context, req wire.SendRequest) (res wire.JobRes
 	if err := j.feed(req.Input, req.EOF); err != nil {
 		return res, fmt.Errorf("send to job %q: %w", req.Name, err)
 	}
-	limit := time.After(answerPatience)
+	limit := time.After(min(answerPatience, req.Wait))
 	for pause, waiting := answerPatience, true; waiting; pause = answerPause {
 		waiting = false
 		select {
@@ -220,7 +220,7 @@ func (a *agent) kill(ctx context.Context, req wire.KillRequest) (res wire.JobRes
 		j.Request.Restart = false
 		j.mu.Unlock()
 		a.saveJob(j)
-	case <-time.After(killPatience):
+	case <-time.After(min(killPatience, req.Wait)):
 		notes.Addf(ctx, "The job is still running. To end it for certain, use signal KILL.")
 	case <-ctx.Done():
 	}

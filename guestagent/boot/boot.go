@@ -31,6 +31,8 @@ type Machine interface {
 	Connect() (io.ReadWriteCloser, error)
 	// Enter makes the volumes this process's root, and says how to confine commands.
 	Enter(wire.SetupRequest) (proc.Options, error)
+	// CloseVolumes leaves the volumes ready for the power to be cut.
+	CloseVolumes()
 	// OwnKernel reports whether the clock and the page cache are the sandbox's own.
 	OwnKernel() bool
 	// RanOutOfMemory reports whether a process was killed for memory since the last time it said so.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"syscall"
@@ -27,6 +28,7 @@ const (
 // container is a set of new namespaces in which the host's files are still visible.
 type container struct{}
 
+func (*container) CloseVolumes()        {}
 func (*container) OwnKernel() bool      { return false }
 func (*container) RanOutOfMemory() bool { return false }
 
@@ -43,7 +45,9 @@ func (*container) Connect() (io.ReadWriteCloser, error) {
 func (*container) Enter(req wire.SetupRequest) (proc.Options, error) {
 	options := proc.Options{Confine: confineCommands, SingleID: req.Volumes.SingleID, MaxProcesses: req.MaxProcesses}
 	unix.Umask(0o022)
-	if err := enterContainer(req.Volumes); err != nil {
+	if err := enterContainer(req.Volumes); errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EINVAL) {
+		return options, fmt.Errorf("%w; %s", err, wire.NamespaceAdvice)
+	} else if err != nil {
 		return options, err
 	}
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {

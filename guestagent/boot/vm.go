@@ -51,6 +51,19 @@ func loadModule(path string) error {
 	return unix.FinitModule(int(f.Fd()), "", 0)
 }
 
+// CloseVolumes freezes the volumes, which unlike a sync also empties their
+// journals: an image's disk is mounted read-only, where none can be replayed.
+func (*virtualMachine) CloseVolumes() {
+	const freeze = 0xc0045877 // FIFREEZE
+	unix.Sync()
+	for _, path := range []string{"/", wire.Workspace, KeptDir} {
+		if f, err := os.Open(path); err == nil {
+			_ = unix.IoctlSetInt(int(f.Fd()), freeze, 0) // refused by an overlay, whose volume KeptDir is on
+			f.Close()
+		}
+	}
+}
+
 func (*virtualMachine) OwnKernel() bool { return true }
 
 func (m *virtualMachine) RanOutOfMemory() bool {
@@ -138,10 +151,11 @@ func (r *root) disk(serial string, writable bool) string {
 		r.mountAt(dir, device, "ext4", unix.MS_RDONLY, "noload")
 		return dir
 	}
-	r.mountAt(dir, device, "ext4", unix.MS_NOATIME, "discard,noinit_itable")
+	r.mountAt(dir, device, "ext4", unix.MS_NOATIME, "discard,no_prefetch_block_bitmaps")
 	if r.err == nil {
 		r.err = growToFill(dir, device)
 	}
+	r.mountAt(dir, device, "ext4", unix.MS_REMOUNT|unix.MS_NOATIME, "noinit_itable") // only now: see package disk
 	return dir
 }
 

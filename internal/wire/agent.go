@@ -106,6 +106,7 @@ type Command struct {
 // ExecRequest runs a command in the persistent shell.
 type ExecRequest struct {
 	Command
+	Label     string // what the history shows, if not the script
 	Stdin     []byte
 	Timeout   time.Duration // kills the command; zero is none
 	Yield     time.Duration // makes the command a job; zero is never
@@ -159,11 +160,15 @@ type SendRequest struct {
 	Name      string
 	Input     []byte
 	EOF       bool
+	Wait      time.Duration // at most, for its answer
 	MaxOutput int
 }
 
 // KillRequest signals a job and all that it started.
-type KillRequest struct{ Name, Signal string }
+type KillRequest struct {
+	Name, Signal string
+	Wait         time.Duration // at most, for its end
+}
 
 // RunRequest runs Args, or the script if there are none. ID names it for Signal.
 type RunRequest struct {
@@ -208,3 +213,8 @@ const TaskPrefix = "host-task-"
 
 // PortName is the name of the virtio-serial port that carries a VM's link.
 const PortName = "sandbox-mcp.agent"
+
+// NamespaceAdvice is the way out when the host refuses a step of making a container.
+const NamespaceAdvice = "the host must allow unprivileged user namespaces " +
+	"(on Ubuntu: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0) and keep the state folder on a local disk, " +
+	`or install QEMU and set isolation = "vm"`

@@ -89,6 +89,20 @@ func (c *Client) Open(ctx context.Context, op string, request []byte) (*Stream, 
 	return nil, err
 }
 
+// Ready makes a connection now unless one is idle.
+func (c *Client) Ready(ctx context.Context) error {
+	cn, err := c.acquire(ctx)
+	if err == nil {
+		c.release(cn)
+	}
+	return err
+}
+
+// Over returns a Caller for one call at a time on raw, which stays the caller's to use afterwards.
+func Over(raw io.ReadWriteCloser) Caller {
+	return NewClient(func(context.Context) (io.ReadWriteCloser, error) { return raw, nil })
+}
+
 // Close closes the idle connections. Calls under way go on.
 func (c *Client) Close() {
 	c.mu.Lock()
@@ -108,7 +122,7 @@ func (c *Client) exchange(ctx context.Context, op string, request []byte) (*conn
 	}
 	cn, err := c.acquire(ctx)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w: %w", ErrUndelivered, err)
+		return nil, nil, err
 	}
 	frame := appendHeader(make([]byte, 0, headerSize+size), kindRequest, size)
 	frame = append(append(append(frame, op...), '\n'), request...)
@@ -118,11 +132,14 @@ func (c *Client) exchange(ctx context.Context, op string, request []byte) (*conn
 	if !keep() {
 		return nil, nil, context.Cause(ctx)
 	}
-	if err != nil {
+	var reply []byte
+	if err == nil {
+		reply, err = outcome(k, payload)
+	}
+	if errors.Is(err, ErrUndelivered) || errors.Is(err, ErrLost) {
 		cn.Close()
 		return nil, nil, err
 	}
-	reply, err := outcome(k, payload)
 	return cn, reply, err
 }
 

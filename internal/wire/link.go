@@ -101,7 +101,10 @@ func (l *Link) dial(ctx context.Context) (io.ReadWriteCloser, error) {
 	}()
 	select {
 	case o := <-done:
-		return &substream{Stream: o.stream}, o.err
+		if o.err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrUndelivered, o.err)
+		}
+		return &substream{Stream: o.stream}, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}

@@ -45,6 +45,8 @@ func (op StreamOp[Req, Res]) Handle(m *Mux, h func(context.Context, Req, *Stream
 type Stream struct {
 	// Stderr, if set before reading, receives the peer's second channel.
 	Stderr io.Writer
+	// Note, if set before reading, receives the notes that come with the result.
+	Note func(string)
 
 	conn   *conn
 	unread int // of the current data frame
@@ -100,6 +102,8 @@ func (s *Stream) next() {
 		if _, err := s.Stderr.Write(payload); err != nil {
 			s.fail(err)
 		}
+	case k == kindNote && s.Note != nil && size > 0:
+		s.Note(string(payload))
 	case k != kindNote && k != kindStderr:
 		s.ended, s.finished = true, true
 		s.reply, s.err = outcome(k, payload)

@@ -1,0 +1,148 @@
+//go:build linux
+
+// Package container runs sandboxes in Linux namespaces, with no root and
+// nothing installed. It only starts the agent in them; the agent builds the
+// root file system and confines itself (guestagent/boot).
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"sandbox-mcp/internal/agentbin"
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/vm"
+)
+
+// Driver implements vm.Driver and vm.HostImager.
+type Driver struct {
+	Agent      agentbin.Agent
+	CacheDir   string
+	Toolchains []string // shown read-only beside the host image
+}
+
+// The ids that a container gets when root starts it: above those that systemd
+// and useradd hand out. They own stored files, so they never change.
+const firstID, idCount = 0x70000000, 1 << 16
+
+func startedByRoot() bool { return os.Geteuid() == 0 }
+
+// own gives a file to the container's root.
+func own(path string) error {
+	if !startedByRoot() {
+		return nil
+	}
+	return os.Lchown(path, firstID, firstID)
+}
+
+// Prepare implements vm.Driver.
+func (d *Driver) Prepare(context.Context) (vm.Info, error) {
+	info := vm.Info{Accelerated: true, Caveats: []string{
+		"a container shares the host's kernel",
+		"cpus, memory and disk are not enforced in a container",
+	}}
+	if !startedByRoot() {
+		info.Caveats = append(info.Caveats, "only one user id is mapped, so file owners are flattened")
+	}
+	return info, nil
+}
+
+// Start implements vm.Driver.
+func (d *Driver) Start(_ context.Context, spec vm.Spec) (vm.Machine, error) {
+	if spec.Virtualization {
+		return nil, errors.New(`a container gets no /dev/kvm; with virtualization = true, set isolation = "vm"`)
+	}
+	volumes, err := d.volumes(spec)
+	if err != nil {
+		return nil, err
+	}
+	program, err := d.sealedAgent()
+	if err != nil {
+		return nil, fmt.Errorf("load the agent: %w", err)
+	}
+	defer program.Close()
+	process, err := vm.StartProcess(&exec.Cmd{
+		Path: "/proc/self/fd/5", Args: []string{"sandbox-agent", "container"}, Env: []string{}, Dir: "/",
+		ExtraFiles: []*os.File{program}, SysProcAttr: namespaces(),
+	}, spec.Lock, volumes)
+	if err != nil {
+		return nil, fmt.Errorf("containers are %w: %w; %s", vm.ErrUnavailable, err, wire.NamespaceAdvice)
+	}
+	return process, nil
+}
+
+func (d *Driver) volumes(spec vm.Spec) (v wire.Volumes, err error) {
+	v = wire.Volumes{
+		System: filepath.Join(spec.Dir, vm.SystemVolume), Data: filepath.Join(spec.Dir, vm.DataVolume),
+		SingleID: !startedByRoot(),
+	}
+	for _, dir := range []string{v.System, v.Data} {
+		if err := errors.Join(os.MkdirAll(dir, 0o755), own(dir)); err != nil {
+			return v, fmt.Errorf("make a volume: %w", err)
+		}
+	}
+	if spec.Image == "" {
+		return v, nil
+	}
+	v.Image = filepath.Join(spec.Image, vm.DataVolume)
+	if v.HostTrees, err = useHostImage(spec.Image); errors.Is(err, fs.ErrNotExist) {
+		return v, nil
+	}
+	v.Toolchains = d.Toolchains
+	return v, err
+}
+
+// sealedAgent puts the agent where nothing in the container can change it.
+func (d *Driver) sealedAgent() (*os.File, error) {
+	const flags = unix.MFD_CLOEXEC | unix.MFD_ALLOW_SEALING
+	fd, err := unix.MemfdCreate("sandbox-agent", flags|unix.MFD_EXEC)
+	if errors.Is(err, unix.EINVAL) { // before Linux 6.3
+		fd, err = unix.MemfdCreate("sandbox-agent", flags)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f := os.NewFile(uintptr(fd), "agent")
+	agent, err := d.Agent.Open()
+	if err == nil {
+		_, err = io.Copy(f, agent)
+		agent.Close()
+	}
+	if err == nil {
+		_, err = unix.FcntlInt(f.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_SEAL|unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK)
+	}
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func namespaces() *syscall.SysProcAttr {
+	sys := &syscall.SysProcAttr{
+		Setsid: true,
+		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC |
+			unix.CLONE_NEWUTS | unix.CLONE_NEWNET | unix.CLONE_NEWCGROUP,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
+	}
+	if startedByRoot() {
+		ids := []syscall.SysProcIDMap{{HostID: firstID, Size: idCount}}
+		sys.UidMappings, sys.GidMappings, sys.GidMappingsEnableSetgroups = ids, ids, true
+		// The agent stays the host's root, unmapped, until it has opened its
+		// volumes. Only ambient capabilities survive its exec meanwhile.
+		for capability := range uintptr(unix.CAP_SETFCAP + 1) {
+			sys.AmbientCaps = append(sys.AmbientCaps, capability)
+		}
+	}
+	return sys
+}

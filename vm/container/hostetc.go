@@ -1,0 +1,86 @@
+//go:build linux
+
+package container
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// hostSettings is what the host's programs need of /etc and /var. It is a list
+// of what goes in, because the rest may hold anything.
+var hostSettings = []string{
+	"/etc/alternatives", "/etc/ld.so.*", "/etc/*-release", "/etc/debian_version", "/etc/localtime", "/etc/timezone",
+	"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates", "/etc/ca-certificates.conf",
+	"/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf", "/etc/crypto-policies",
+	"/etc/protocols", "/etc/services", "/etc/mime.types", "/etc/magic*", "/etc/shells", "/etc/terminfo", "/etc/inputrc",
+	"/etc/locale.alias", "/etc/login.defs", "/etc/adduser.conf", "/etc/pam.d", "/etc/security/*.conf",
+	"/etc/fonts", "/etc/python3*", "/etc/perl", "/etc/java*", "/etc/maven/m2.conf", "/etc/maven/logging", "/etc/R", "/etc/php",
+	"/etc/groff", "/etc/manpath.config", "/etc/vim", "/etc/xml", "/etc/sgml", "/etc/ImageMagick-*", "/etc/postgresql-common/*.conf",
+	"/etc/dpkg", "/etc/debconf.conf", "/etc/ucf.conf", "/var/lib/dpkg",
+}
+
+var emptyFolders = []string{
+	"/etc", "/home", "/opt", "/mnt", "/srv", "/run", "/run/lock", "/var", "/var/lib", "/var/log", "/var/cache", "/var/cache/debconf",
+	"/var/spool", "/var/mail", "/proc", "/sys", "/dev", "/workspace",
+}
+
+// isPrivate is for keys that were left readable among the certificates.
+func isPrivate(path string) bool {
+	return strings.HasPrefix(path, "/etc/") && (strings.HasSuffix(path, ".key") || strings.HasSuffix(path, "-key.pem"))
+}
+
+func (b *layerBuilder) addSettings() (err error) {
+	for _, dir := range emptyFolders {
+		err = errors.Join(err, b.mkdir(dir, 0o755))
+	}
+	for dir, mode := range map[string]fs.FileMode{"/root": 0o700, "/tmp": 0o777 | fs.ModeSticky, "/var/tmp": 0o777 | fs.ModeSticky} {
+		err = errors.Join(err, b.mkdir(dir, mode))
+	}
+	for _, pattern := range hostSettings {
+		paths, _ := filepath.Glob(pattern) // the patterns are well formed
+		for _, path := range paths {
+			err = errors.Join(err, b.makeParents(path), b.copy(path))
+		}
+	}
+	for path, content := range map[string]string{
+		"/etc/passwd":        "root:x:0:0:root:/root:/bin/sh\n" + systemAccounts("/etc/passwd", 7),
+		"/etc/group":         "root:x:0:\n" + systemAccounts("/etc/group", 3),
+		"/etc/nsswitch.conf": "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n",
+	} {
+		err = errors.Join(err, b.write(path, 0o644, strings.NewReader(content)))
+	}
+	return errors.Join(err, os.Symlink("/run", b.root+"/var/run"), os.Symlink("/run/lock", b.root+"/var/lock"),
+		os.Symlink("/proc/self/mounts", b.root+"/etc/mtab"))
+}
+
+func (b *layerBuilder) makeParents(path string) error {
+	dir := filepath.Dir(path)
+	if dir == "/" {
+		return nil
+	}
+	return errors.Join(b.makeParents(dir), b.mkdir(dir, 0o755))
+}
+
+// systemAccounts returns the first columns of the rows of passwd or group that are neither root nor people.
+func systemAccounts(file string, columns int) string {
+	const firstPerson, nobody = 1000, 65534
+	text, _ := os.ReadFile(file)
+	var rows strings.Builder
+	for line := range strings.Lines(string(text)) {
+		row := strings.Split(strings.TrimSpace(line), ":")
+		if len(row) <= 3 || len(row) < columns {
+			continue
+		}
+		if id, _ := strconv.Atoi(row[2]); (id > 0 && id < firstPerson) || id == nobody {
+			kept := slices.Concat(row[:1], []string{"x"}, row[2:columns], make([]string, max(0, 4-columns)))
+			rows.WriteString(strings.Join(kept, ":") + "\n")
+		}
+	}
+	return rows.String()
+}

@@ -1,0 +1,70 @@
+// Package drivers names the drivers, and picks one for an isolation on this host.
+package drivers
+
+import (
+	"context"
+	"fmt"
+
+	"sandbox-mcp/internal/agentbin"
+	"sandbox-mcp/internal/config"
+	"sandbox-mcp/vm"
+	"sandbox-mcp/vm/board"
+)
+
+// Name is a driver's name, as stored and as shown.
+type Name string
+
+// The drivers.
+const (
+	QEMU      Name = "qemu"
+	VZ        Name = "vz"
+	Container Name = "container"
+)
+
+// Isolation is the kind of boundary that the driver gives.
+func (n Name) Isolation() config.Isolation {
+	if n == Container {
+		return config.Container
+	}
+	return config.VM
+}
+
+// DefaultImage is what the driver runs when no image is named.
+func (n Name) DefaultImage() string {
+	if n == Container {
+		return vm.HostImage
+	}
+	return "python:3.13-trixie"
+}
+
+// Options is the settings that drivers take.
+type Options struct {
+	CacheDir      string
+	KernelPackage string
+	Toolchains    []string
+}
+
+// Open returns the named driver. It checks nothing of the host.
+func (o Options) Open(name Name) (vm.Driver, error) {
+	agent, err := agentbin.Embedded()
+	if err != nil {
+		return nil, err
+	}
+	if driver := o.open(name, board.Software{Agent: agent, CacheDir: o.CacheDir, KernelPackage: o.KernelPackage}); driver != nil {
+		return driver, nil
+	}
+	return nil, fmt.Errorf(`the %s driver is %w; set isolation = "auto"`, name, vm.ErrUnavailable)
+}
+
+// Choose returns the driver for an isolation. For Auto that may mean fetching
+// the kernel and booting it, and a failure there is no reason to step down.
+func (o Options) Choose(ctx context.Context, isolation config.Isolation) (Name, error) {
+	switch isolation {
+	case config.VM:
+		return hypervisor, nil
+	case config.Container:
+		return Container, nil
+	default:
+		return o.auto(ctx)
+	}
+}

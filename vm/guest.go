@@ -1,0 +1,136 @@
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"sandbox-mcp/internal/clip"
+	"sandbox-mcp/internal/hostfs"
+	"sandbox-mcp/internal/wire"
+)
+
+const (
+	bootPatience     = 3 * time.Minute
+	shutdownPatience = 30 * time.Second
+)
+
+// Guest is a machine whose agent is ready for calls.
+type Guest struct {
+	*wire.Link
+	Machine Machine
+	Resumed wire.SetupResult
+}
+
+// LockFile is held for as long as a machine uses the volumes in dir.
+func LockFile(dir string) string { return filepath.Join(dir, "machine.lock") }
+
+// Boot starts a machine, once any earlier one on the same volumes has gone, and sets it up.
+func Boot(ctx context.Context, driver Driver, spec Spec, setup wire.SetupRequest) (_ *Guest, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, bootPatience, fmt.Errorf("no answer within %v", bootPatience))
+	defer cancel()
+	if spec.Lock, err = hostfs.Lock(ctx, LockFile(spec.Dir)); err != nil {
+		return nil, err
+	}
+	defer spec.Lock.Close()
+	machine, err := driver.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	g := &Guest{Machine: machine}
+	if g.Link, err = Link(ctx, machine); err == nil {
+		setup.Volumes, setup.Now = machine.Volumes(), time.Now()
+		g.Resumed, err = wire.Setup.Call(ctx, g, setup)
+	}
+	if err != nil {
+		g.Kill()
+		return nil, g.Explain(err)
+	}
+	return g, nil
+}
+
+// Link waits for the machine's agent.
+func Link(ctx context.Context, machine Machine) (*wire.Link, error) {
+	stream, err := machine.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return wire.HostLink(ctx, stream)
+}
+
+// Explain adds the machine's last words to err.
+func (g *Guest) Explain(err error) error {
+	console, _ := clip.Clean(clip.LastLines([]byte(g.Machine.Console()), 15))
+	if console = strings.TrimSpace(console); console == "" {
+		return err
+	}
+	return fmt.Errorf("%w; its console ends with:\n%s", err, console)
+}
+
+// Shutdown lets the guest write out its disks, then stops the machine whatever it answers.
+func (g *Guest) Shutdown(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, shutdownPatience)
+	defer cancel()
+	defer g.Kill()
+	_, err := wire.Shutdown.Call(ctx, g, wire.None{})
+	return err
+}
+
+// Kill stops the machine at once.
+func (g *Guest) Kill() {
+	g.Machine.Stop()
+	if g.Link != nil {
+		g.Close()
+	}
+}
+
+// Layer opens one of an image's layers as an uncompressed tar.
+type Layer func() (io.ReadCloser, error)
+
+// Unpack makes dir into a Spec.Image. A fresh machine does it, and runs none of the image's code.
+func Unpack(ctx context.Context, driver Driver, dir string, layers []Layer) error {
+	const memory, disk = 512 << 20, 128 << 30 // sparse
+	g, err := Boot(ctx, driver, Spec{Dir: dir, CPUs: 1, Memory: memory, Disk: disk}, wire.SetupRequest{})
+	if err != nil {
+		return err
+	}
+	defer g.Kill()
+	defer context.AfterFunc(ctx, g.Kill)()
+	for i, layer := range layers {
+		if err := g.sendLayer(ctx, layer); ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			return fmt.Errorf("layer %d of %d: %w", i+1, len(layers), err)
+		}
+	}
+	if err := g.Shutdown(ctx); err != nil {
+		return g.Explain(err)
+	}
+	return errors.Join(hostfs.RemoveAll(filepath.Join(dir, SystemVolume)), os.Remove(LockFile(dir)))
+}
+
+func (g *Guest) sendLayer(ctx context.Context, open Layer) error {
+	layer, err := open()
+	if err != nil {
+		return err
+	}
+	defer layer.Close()
+	stream, err := wire.Unpack.Open(ctx, g, wire.None{})
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	if _, err := stream.ReadFrom(layer); err != nil {
+		return err
+	}
+	if err := stream.CloseWrite(); err != nil {
+		return err
+	}
+	_, err = wire.Unpack.Result(stream)
+	return err
+}

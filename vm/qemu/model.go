@@ -1,0 +1,92 @@
+//go:build linux
+
+package qemu
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/vm/board"
+)
+
+// model is a kind of QEMU machine: microvm on x86, and on arm64 what a Mac
+// offers, which is virtio over PCI and no UART.
+type model struct {
+	arch string
+	kvm  bool
+}
+
+func (m model) platform() board.Platform {
+	// A panic reboots, which -no-reboot makes an exit.
+	if m.arch == "arm64" {
+		return board.Platform{Console: "hvc0", Modules: []string{"virtio_pci", "virtio_console", "virtio_balloon"}, Parameters: []string{"panic=-1"}}
+	}
+	p := board.Platform{
+		Console: "ttyS0", Modules: []string{"virtio_mmio", "virtio_console", "virtio_balloon"},
+		Parameters: []string{"panic=-1", "reboot=t", "no_timer_check"},
+	}
+	if !m.kvm { // an emulated guest cannot calibrate its time stamp counter, and hangs trying
+		p.Parameters = append(p.Parameters, "tsc_early_khz="+strconv.FormatUint(counterKHz(), 10))
+	}
+	return p
+}
+
+func (m model) arguments(b board.Board) []string {
+	machine, cpu, accelerator := m.processor(b.Virtualization)
+	args := []string{
+		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
+		"-machine", machine, "-cpu", cpu, "-accel", accelerator,
+		"-smp", strconv.Itoa(b.CPUs), "-m", fmt.Sprintf("%dM", b.Memory>>20),
+		"-kernel", b.Kernel, "-initrd", b.Initramfs, "-append", b.CommandLine,
+		"-chardev", "stdio,id=console,signal=off", "-chardev", "socket,id=link,fd=3",
+		"-device", m.virtio("serial"), "-device", "virtserialport,chardev=link,name=" + wire.PortName,
+		"-device", m.virtio("rng"), "-device", m.virtio("balloon") + ",free-page-reporting=on",
+	}
+	if m.arch == "arm64" {
+		args = append(args, "-device", "virtconsole,chardev=console")
+	} else {
+		args = append(args, "-serial", "chardev:console")
+	}
+	for _, d := range b.Disks {
+		// A full host disk is an error in the guest. By default it would pause the machine for good.
+		access := "discard=unmap,werror=report"
+		if d.ReadOnly {
+			access = "readonly=on"
+		}
+		args = append(args,
+			"-drive", fmt.Sprintf("id=%s,if=none,format=raw,%s,file.filename=%s", d.Serial, access, strings.ReplaceAll(d.Path, ",", ",,")),
+			"-device", fmt.Sprintf("%s,drive=%[2]s,serial=%[2]s", m.virtio("blk"), d.Serial))
+	}
+	return args
+}
+
+func (m model) virtio(device string) string {
+	if m.arch == "arm64" {
+		return "virtio-" + device + "-pci"
+	}
+	return "virtio-" + device + "-device"
+}
+
+func (m model) processor(nested bool) (machine, cpu, accelerator string) {
+	// With a thread per CPU, emulation races with the kernel patching its own code, and some boots panic.
+	cpu, accelerator = "max,la57=off", "tcg,thread=single"
+	if m.kvm {
+		cpu, accelerator = "host", "kvm"
+	}
+	if m.arch != "arm64" {
+		if !nested {
+			cpu += ",vmx=off,svm=off"
+		}
+		return "microvm,rtc=on", cpu, accelerator
+	}
+	if machine = "virt,gic-version=max"; nested {
+		machine += ",virtualization=on"
+	}
+	if !m.kvm {
+		cpu = "cortex-a72" // "max" adds pointer authentication, which is very slow to emulate
+	}
+	return machine, cpu, accelerator
+}
