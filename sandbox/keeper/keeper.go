@@ -1,0 +1,210 @@
+package keeper
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"sandbox-mcp/internal/audit"
+	"sandbox-mcp/internal/config"
+	"sandbox-mcp/internal/hostfs"
+	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/vm"
+)
+
+// The descriptors that a keeper inherits. The lock is only held.
+const (
+	lockFD = 3 + iota
+	socketFD
+	leaseFD
+)
+
+type keeper struct {
+	dir  Dir
+	plan Plan
+	stop context.CancelFunc
+
+	booted  chan struct{} // closed once guest or bootErr is set
+	guest   *vm.Guest
+	bootErr error
+
+	activity activity
+	forwards forwards
+
+	adoption sync.Mutex
+	identity *Identity // set once, with audit, before any call but attach and stop
+	audit    *audit.Log
+}
+
+// Main is the keeper process. It returns when the sandbox has stopped.
+func Main(dir Dir) error {
+	syscall.CloseOnExec(lockFD)
+	syscall.CloseOnExec(leaseFD)
+	_ = syscall.SetNonblock(leaseFD, true) // else it would take a thread
+	socket, lease := os.NewFile(socketFD, "socket"), os.NewFile(leaseFD, "lease")
+	listener, err := net.FileListener(socket)
+	socket.Close()
+	var l launch
+	if err != nil || json.NewDecoder(lease).Decode(&l) != nil {
+		return errors.New("a keeper is started by the server, not by hand")
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	defer stop()
+	k := &keeper{dir: dir, plan: l.Plan, stop: stop, booted: make(chan struct{})}
+	go k.endIfUnclaimed(lease)
+	go k.serve(listener)
+	err = k.run(ctx)
+	listener.Close()
+	k.activity.drain()
+	if l.Spare && hostfs.Exists(dir.SpareMark()) {
+		err = errors.Join(err, hostfs.RemoveAll(string(dir)))
+	}
+	return err
+}
+
+// endIfUnclaimed stops a keeper whose server has gone without giving it a sandbox to keep.
+func (k *keeper) endIfUnclaimed(lease io.Reader) {
+	_, _ = io.Copy(io.Discard, lease)
+	k.adoption.Lock()
+	defer k.adoption.Unlock()
+	if k.identity == nil {
+		k.activity.close(false)
+		k.stop()
+	}
+}
+
+func (k *keeper) serve(listener net.Listener) {
+	routes := k.routes()
+	for {
+		c, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil { // out of descriptors, for now
+			time.Sleep(10 * time.Millisecond)
+			continue
+		}
+		go routes.Serve(context.Background(), c)
+	}
+}
+
+func (k *keeper) run(ctx context.Context) error {
+	k.guest, k.bootErr = k.boot(ctx)
+	close(k.booted)
+	if k.bootErr != nil {
+		<-ctx.Done() // the server hangs up once it has heard why
+		return k.bootErr
+	}
+	go k.keepTime(ctx)
+	select {
+	case <-ctx.Done():
+	case <-k.guest.Done():
+	}
+	k.activity.close(false)
+	k.forwards.closeAll()
+	if err := k.guest.Shutdown(context.Background()); err != nil {
+		return k.guest.Explain(fmt.Errorf("the machine did not stop cleanly: %w", err))
+	}
+	k.dir.Forget()
+	return nil
+}
+
+func (k *keeper) boot(ctx context.Context) (*vm.Guest, error) {
+	driver, err := k.plan.Options.Open(k.plan.Driver)
+	if err != nil {
+		return nil, err
+	}
+	spec := k.plan.Spec
+	spec.Dir = string(k.dir)
+	return vm.Boot(ctx, driver, spec, k.plan.Setup)
+}
+
+// keepTime sets the guest's clock when the host's has jumped, as after sleep.
+func (k *keeper) keepTime(ctx context.Context) {
+	const every, tolerance = 2 * time.Second, 100 * time.Millisecond
+	ticks := time.NewTicker(every)
+	defer ticks.Stop()
+	for last := time.Now(); ctx.Err() == nil; {
+		<-ticks.C
+		// Sleep stops the monotonic clock, but not the wall's.
+		if now := time.Now(); (now.Round(0).Sub(last.Round(0)) - now.Sub(last)).Abs() > tolerance {
+			if _, err := wire.SetClock.Call(ctx, k.guest, now); err == nil {
+				last = now
+			}
+		}
+	}
+}
+
+func (k *keeper) attach(ctx context.Context, req attachRequest) (attachResult, error) {
+	res := attachResult{Protocol: wire.Protocol}
+	if req.Protocol != wire.Protocol {
+		return res, nil
+	}
+	select {
+	case <-k.booted:
+	case <-ctx.Done():
+		return res, ctx.Err()
+	}
+	if k.bootErr != nil {
+		return res, k.bootErr
+	}
+	k.adoption.Lock()
+	defer k.adoption.Unlock()
+	if err := k.activity.begin(); err != nil {
+		return res, err
+	}
+	defer k.activity.end(false)
+	if req.Identity == nil {
+		return res, nil
+	}
+	if k.identity == nil {
+		if err := k.adopt(ctx, req.Identity); err != nil {
+			return res, err
+		}
+	}
+	k.activity.setTTL(req.Identity.IdleTTL, k.checkIdle)
+	return res, nil
+}
+
+// adopt makes the machine a sandbox, and tells the caller what its last run left behind.
+func (k *keeper) adopt(ctx context.Context, identity *Identity) error {
+	if _, err := wire.Adopt.Call(ctx, k.guest, wire.AdoptRequest{Name: identity.Key.Name}); err != nil {
+		return err
+	}
+	k.identity, k.audit = identity, audit.Open(string(identity.ProjectDir))
+	if hostfs.Exists(k.dir.runMark()) {
+		lost := "Its processes and unexported shell variables were lost"
+		if k.plan.Driver.Isolation() == config.VM {
+			lost += ", and perhaps the last moments of a running command's writes"
+		}
+		notes.Addf(ctx, "The sandbox had ended unexpectedly and was restarted on the same disks. %s; files, directory and exported variables are kept.", lost)
+	} else if err := os.WriteFile(k.dir.runMark(), nil, 0o600); err != nil {
+		return err
+	}
+	if ended := k.guest.Resumed.EndedJobs; len(ended) > 0 {
+		notes.Addf(ctx, "These jobs ended when the sandbox stopped: %s. Start them again with `bg`; restart=true does so by itself.", strings.Join(ended, ", "))
+	}
+	if restarted := k.guest.Resumed.RestartedJobs; len(restarted) > 0 {
+		notes.Addf(ctx, "These jobs were started again with the sandbox: %s.", strings.Join(restarted, ", "))
+	}
+	k.reopenForwards(ctx)
+	return nil
+}
+
+func (k *keeper) stopRequested(ctx context.Context, req stopRequest) (bool, error) {
+	if req.OnlyIfIdle && k.hasWork(ctx) || !k.activity.close(req.OnlyIfIdle) {
+		return false, nil
+	}
+	k.stop()
+	return true, nil
+}

@@ -1,0 +1,143 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"sandbox-mcp/internal/audit"
+	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/shell"
+)
+
+func (k *keeper) routes() *wire.Mux {
+	m := wire.NewMux()
+	attach.Handle(m, k.attach)
+	stop.Handle(m, k.stopRequested)
+	Describe.Handle(m, func(context.Context, wire.None) (Plan, error) { return k.plan, nil })
+	Expose.Handle(m, tracked(k, true, k.expose))
+	Unexpose.Handle(m, tracked(k, true, k.unexpose))
+	wire.Exec.Handle(m, tracked(k, true, k.exec))
+	wire.StartJob.Handle(m, tracked(k, true, k.startJob))
+	wire.Run.Handle(m, k.runStreamed)
+	for _, op := range []string{
+		string(wire.Env), string(wire.Logs), string(wire.Send), string(wire.Kill), string(wire.Signal),
+		string(wire.WriteFiles), string(wire.ReadFile), string(wire.EditFile),
+	} {
+		m.Handle(op, tracked(k, true, k.relay(op)))
+	}
+	for _, op := range []string{string(wire.Stats), string(wire.Jobs)} {
+		m.Handle(op, tracked(k, false, k.relay(op)))
+	}
+	return m
+}
+
+// tracked holds off an idle stop during a call, and explains a machine that ends under one.
+func tracked[Req, Res any](k *keeper, isUse bool, h func(context.Context, Req) (Res, error)) func(context.Context, Req) (Res, error) {
+	return func(ctx context.Context, req Req) (res Res, err error) {
+		if err := k.activity.begin(); err != nil {
+			return res, err
+		}
+		defer k.activity.end(isUse)
+		res, err = h(ctx, req)
+		if errors.Is(err, wire.ErrUndelivered) {
+			k.activity.close(false)
+		} else if errors.Is(err, wire.ErrLost) {
+			err = k.guest.Explain(ErrInterrupted)
+		}
+		return res, err
+	}
+}
+
+// ErrInterrupted is the outcome of a call whose sandbox ended under it.
+var ErrInterrupted = errors.New("the sandbox stopped during this call, which may or may not have taken effect. " +
+	"The next call restarts it on the same disks")
+
+func (k *keeper) relay(op string) func(context.Context, []byte) ([]byte, error) {
+	return func(ctx context.Context, request []byte) ([]byte, error) { return k.guest.Call(ctx, op, request) }
+}
+
+func (k *keeper) exec(ctx context.Context, req wire.ExecRequest) (wire.ExecResult, error) {
+	started := time.Now()
+	res, err := wire.Exec.Call(ctx, k.guest, req)
+	event := audit.Event{Kind: audit.Exec, Subject: req.Script, Detail: res.Job}
+	if req.Label != "" {
+		event.Subject = req.Label
+	}
+	if res.Job == "" {
+		event.ExitCode = &res.ExitCode
+	}
+	k.record(ctx, event, started, err)
+	return res, err
+}
+
+func (k *keeper) startJob(ctx context.Context, req wire.JobRequest) (wire.JobResult, error) {
+	started := time.Now()
+	res, err := wire.StartJob.Call(ctx, k.guest, req)
+	k.record(ctx, audit.Event{Kind: audit.Job, Subject: req.Script, Detail: res.Name}, started, err)
+	return res, err
+}
+
+func (k *keeper) runStreamed(ctx context.Context, req wire.RunRequest, caller *wire.Stream) (int, error) {
+	return tracked(k, true, func(ctx context.Context, req wire.RunRequest) (int, error) {
+		started := time.Now()
+		status, err := k.relayRun(ctx, req, caller)
+		words := []string{req.Script}
+		for _, arg := range req.Args {
+			words = append(words, shell.Quote(arg))
+		}
+		k.record(ctx, audit.Event{Kind: audit.Exec, Subject: strings.TrimSpace(strings.Join(words, " ")), ExitCode: &status}, started, err)
+		return status, err
+	})(ctx, req)
+}
+
+func (k *keeper) relayRun(ctx context.Context, req wire.RunRequest, caller *wire.Stream) (int, error) {
+	guest, err := wire.Run.Open(ctx, k.guest, req)
+	if err != nil {
+		return 0, err
+	}
+	defer guest.Close()
+	if err := caller.Accept(); err != nil {
+		return 0, err
+	}
+	go func() {
+		if _, err := caller.WriteTo(guest); err == nil {
+			_ = guest.CloseWrite() // the command may have ended
+		}
+		_, _ = caller.Wait()
+		guest.Close()
+	}()
+	// While input is backed up, only a write shows that the caller has gone.
+	var pulse *time.Timer
+	pulse = time.AfterFunc(time.Hour, func() {
+		if caller.Ping() != nil {
+			guest.Close()
+		} else {
+			pulse.Reset(time.Second)
+		}
+	})
+	pulse.Reset(time.Second)
+	defer pulse.Stop()
+	guest.Stderr = caller.StderrWriter()
+	if _, err := guest.WriteTo(caller); err != nil {
+		return 0, err
+	}
+	return wire.Run.Result(guest)
+}
+
+// record writes the audit event of a call that reached the guest.
+func (k *keeper) record(ctx context.Context, event audit.Event, started time.Time, failure error) {
+	if errors.Is(failure, wire.ErrUndelivered) {
+		return
+	}
+	if failure != nil {
+		event.ExitCode, event.Detail = nil, fmt.Sprint("failed: ", failure)
+	}
+	event.Sandbox, event.DurationMS = k.identity.Key.Name, float64(time.Since(started).Microseconds())/1000
+	if err := k.audit.Append(event); err != nil {
+		notes.Addf(ctx, "This call is missing from the history: %v.", err)
+	}
+}

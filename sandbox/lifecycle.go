@@ -1,0 +1,187 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+
+	"sandbox-mcp/internal/config"
+	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/sandbox/keeper"
+	"sandbox-mcp/state"
+	"sandbox-mcp/vm"
+	"sandbox-mcp/vm/drivers"
+)
+
+// Create makes a sandbox or, if it exists, gives it the size asked for and keeps its files.
+func (p *Project) Create(ctx context.Context, name string, req Request) (Summary, error) {
+	if cpus := runtime.NumCPU(); req.CPUs > cpus {
+		notes.Addf(ctx, "The host has %d CPUs, so the sandbox gets %[1]d, not %d.", cpus, req.CPUs)
+		req.CPUs = cpus
+	}
+	lock, err := p.lockName(ctx, name)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer lock.Close()
+	record, err := p.record(ctx, name)
+	var c io.Closer
+	if errors.Is(err, ErrNoSandbox) {
+		c, err = p.create(ctx, name, req, record)
+	} else if err == nil {
+		c, err = p.resize(ctx, record, req)
+	}
+	if err != nil {
+		return Summary{}, err
+	}
+	c.Close()
+	record, err = p.record(ctx, name)
+	return p.summarize(record), err
+}
+
+func (p *Project) resize(ctx context.Context, old state.Sandbox, req Request) (io.Closer, error) {
+	isolation := drivers.Name(old.Driver).Isolation()
+	if req.Isolation != "" && req.Isolation != config.Auto && req.Isolation != isolation {
+		return nil, fmt.Errorf("sandbox %q keeps the isolation it was created with, %s; use another name, or `destroy` it with wipe_workspace", old.Name, isolation)
+	}
+	if req.Image != "" {
+		if name, err := imageName(req.Image); err != nil {
+			return nil, err
+		} else if name != old.Image {
+			return nil, fmt.Errorf("sandbox %q runs the image %s; `destroy` it, which keeps its workspace, then create it again", old.Name, old.Image)
+		}
+	}
+	record := old
+	record.CPUs, record.Memory = cmp.Or(req.CPUs, old.CPUs), cmp.Or(int64(req.Memory), old.Memory)
+	plan, _, err := p.plan(ctx, record)
+	if err != nil {
+		return nil, err
+	}
+	if _, c, err := p.attach(ctx, old.Name); err == nil {
+		running, err := keeper.Describe.Call(ctx, wire.Over(c), wire.None{})
+		if err == nil && running.Spec.CPUs == plan.Spec.CPUs && running.Spec.Memory == plan.Spec.Memory {
+			return c, p.saveSize(ctx, record)
+		}
+		c.Close()
+		notes.Addf(ctx, "The sandbox was restarted at its new size, with its files.")
+	}
+	if err := p.stop(ctx, old); err != nil {
+		return nil, err
+	}
+	c, err := p.launch(ctx, record, plan)
+	if err != nil {
+		return nil, err // the record keeps the size that worked
+	}
+	return c, p.saveSize(ctx, record)
+}
+
+func (p *Project) saveSize(ctx context.Context, sized state.Sandbox) error {
+	return state.Sandboxes.Change(ctx, p.store, sized.Key, func(record *state.Sandbox) {
+		record.CPUs, record.Memory = sized.CPUs, sized.Memory
+	})
+}
+
+// change runs work on an existing sandbox, or a kept workspace, while nothing else can start it.
+func (p *Project) change(ctx context.Context, name string, work func(state.Sandbox) error) error {
+	lock, err := p.lockName(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	record, err := state.Sandboxes.Read(ctx, p.store, p.key(name))
+	if errors.Is(err, state.ErrNotFound) {
+		return noSandbox(name)
+	}
+	if err != nil {
+		return err
+	}
+	return work(record)
+}
+
+func (p *Project) stop(ctx context.Context, record state.Sandbox) error {
+	defer p.hangUp(record.Name)
+	if err := p.dir(record.ID).Stop(ctx); err != nil {
+		return fmt.Errorf("stop sandbox %q: %w", record.Name, err)
+	}
+	return nil
+}
+
+// Stop stops a sandbox and keeps everything on its disks.
+func (p *Project) Stop(ctx context.Context, name string) error {
+	return p.change(ctx, name, func(record state.Sandbox) error { return p.stop(ctx, record) })
+}
+
+func (p *Project) dropSystem(dir keeper.Dir) error {
+	dir.Forget()
+	return p.discard(dir.Volume(vm.SystemVolume))
+}
+
+// Reset stops a sandbox and drops its system layer, so that it next starts as its image.
+func (p *Project) Reset(ctx context.Context, name string, wipeWorkspace bool) error {
+	return p.change(ctx, name, func(record state.Sandbox) error {
+		if err := p.stop(ctx, record); err != nil {
+			return err
+		}
+		dir := p.dir(record.ID)
+		if wipeWorkspace {
+			return errors.Join(p.dropSystem(dir), p.discard(dir.Volume(vm.DataVolume)))
+		}
+		return p.dropSystem(dir)
+	})
+}
+
+// Destroy removes a sandbox. Unless it is wiped, the workspace waits for the next of that name.
+func (p *Project) Destroy(ctx context.Context, name string, wipeWorkspace bool) error {
+	return p.change(ctx, name, func(record state.Sandbox) error {
+		if err := p.stop(ctx, record); err != nil {
+			return err
+		}
+		dir := p.dir(record.ID)
+		if wipeWorkspace {
+			if err := p.discard(string(dir)); err != nil {
+				return err
+			}
+			return state.Sandboxes.Delete(ctx, p.store, record.Key)
+		}
+		if err := p.dropSystem(dir); err != nil {
+			return err
+		}
+		kept := state.Sandbox{Key: record.Key, ID: record.ID, Driver: record.Driver, Created: record.Created, Destroyed: true}
+		return state.Sandboxes.Write(ctx, p.store, kept)
+	})
+}
+
+// Unexpose closes the forward on a port of the host, whichever sandbox has it,
+// and returns the connections that it took.
+func (p *Project) Unexpose(ctx context.Context, hostPort int) (served int, err error) {
+	records, err := state.Sandboxes.List(ctx, p.store, p.Dir)
+	if err != nil {
+		return 0, err
+	}
+	wanted := func(f state.Forward) bool { return f.HostPort == hostPort }
+	found := false
+	for _, record := range records {
+		if !slices.ContainsFunc(record.Forwards, wanted) {
+			continue
+		}
+		found = true
+		err = errors.Join(err, p.change(ctx, record.Name, func(state.Sandbox) error {
+			n, err := keeper.Unexpose.Call(ctx, p.Sandbox(record.Name, IfRunning), hostPort)
+			if served += n; !errors.Is(err, keeper.ErrNotRunning) {
+				return err
+			}
+			return state.Sandboxes.Change(ctx, p.store, record.Key, func(record *state.Sandbox) {
+				record.Forwards = slices.DeleteFunc(record.Forwards, wanted)
+			})
+		}))
+	}
+	if !found {
+		return 0, fmt.Errorf("host port %d is not forwarded to a sandbox of this project; `list_all` shows the forwards", hostPort)
+	}
+	return served, err
+}

@@ -1,0 +1,246 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"sandbox-mcp/internal/config"
+	"sandbox-mcp/internal/hostfs"
+	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/progress"
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/sandbox/keeper"
+	"sandbox-mcp/state"
+	"sandbox-mcp/vm"
+	"sandbox-mcp/vm/drivers"
+)
+
+// connect returns a connection to the sandbox's keeper, going as far as need allows to have one.
+func (p *Project) connect(ctx context.Context, name string, need Need) (io.ReadWriteCloser, error) {
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	_, c, err := p.attach(ctx, name)
+	if !allows(need, err) {
+		return c, err
+	}
+	lock, err := p.lockName(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	record, c, err := p.attach(ctx, name) // another server may have been first
+	switch {
+	case !allows(need, err):
+		return c, err
+	case errors.Is(err, ErrNoSandbox):
+		return p.create(ctx, name, Request{}, record)
+	default:
+		return p.start(ctx, record)
+	}
+}
+
+// allows reports whether need covers mending err.
+func allows(need Need, err error) bool {
+	return need >= IfExists && errors.Is(err, keeper.ErrNotRunning) || need == Always && errors.Is(err, ErrNoSandbox)
+}
+
+func (p *Project) attach(ctx context.Context, name string) (state.Sandbox, io.ReadWriteCloser, error) {
+	record, err := p.record(ctx, name)
+	if err != nil {
+		return record, nil, err
+	}
+	c, err := p.dir(record.ID).Attach(ctx, p.identity(record))
+	return record, c, err
+}
+
+func (p *Project) identity(record state.Sandbox) *keeper.Identity {
+	return &keeper.Identity{
+		Key: record.Key, StateDir: p.Config.Paths.State, ProjectDir: p.stateDir,
+		IdleTTL: p.Config.IdleTTL, Forwards: record.Forwards,
+	}
+}
+
+// start starts the keeper of a sandbox that has none. It needs the name's lock.
+func (p *Project) start(ctx context.Context, record state.Sandbox) (io.ReadWriteCloser, error) {
+	plan, _, err := p.plan(ctx, record)
+	if err != nil {
+		return nil, err
+	}
+	return p.launch(ctx, record, plan)
+}
+
+func (p *Project) launch(ctx context.Context, record state.Sandbox, plan keeper.Plan) (io.ReadWriteCloser, error) {
+	progress.Step(ctx, "Starting the sandbox")
+	c, lease, err := p.dir(record.ID).Start(ctx, plan, p.identity(record))
+	if err != nil {
+		return nil, fmt.Errorf("start sandbox %q: %w", record.Name, err)
+	}
+	lease.Close()
+	return c, nil
+}
+
+// Request is what a caller asks of a sandbox. What is zero follows the settings.
+type Request struct {
+	Isolation config.Isolation
+	Image     string
+	CPUs      int
+	Memory    config.Size
+}
+
+// create makes and starts a sandbox, on the workspace of old if that was kept.
+// It needs the name's lock. If it fails, the name is as it was.
+func (p *Project) create(ctx context.Context, name string, req Request, old state.Sandbox) (io.ReadWriteCloser, error) {
+	record, release, err := p.newRecord(ctx, name, req, old)
+	if err != nil {
+		return nil, err
+	}
+	defer release.Close()
+	plan, info, err := p.plan(ctx, record)
+	if err != nil {
+		return nil, err
+	}
+	defer p.pool.refill()
+	var spare io.Closer
+	if record.ID == "" {
+		if record.ID, spare = p.pool.claim(plan); spare == nil {
+			record.ID = newID()
+		} else {
+			defer spare.Close()
+		}
+	}
+	if err := state.Sandboxes.Write(ctx, p.store, record); err != nil {
+		return nil, err
+	}
+	var c io.ReadWriteCloser
+	if spare != nil {
+		c, err = p.dir(record.ID).Attach(ctx, p.identity(record))
+	}
+	if spare == nil || errors.Is(err, keeper.ErrNotRunning) {
+		c, err = p.launch(ctx, record, plan)
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.undoCreate(context.WithoutCancel(ctx), record, old))
+	}
+	notes.Addf(ctx, "New sandbox %q: %s", name, describe(plan.Driver, record.Image, info))
+	return c, nil
+}
+
+func describe(driver drivers.Name, image string, info vm.Info) string {
+	text := fmt.Sprintf("isolation %s (driver %s), image %s.", driver.Isolation(), driver, image)
+	if len(info.Caveats) > 0 {
+		text += " Note that " + strings.Join(info.Caveats, "; ") + "."
+	}
+	return text
+}
+
+// newRecord chooses a driver and an image. Until release is closed, the image is not collected.
+func (p *Project) newRecord(ctx context.Context, name string, req Request, old state.Sandbox) (record state.Sandbox, release io.Closer, err error) {
+	shape := p.Config.ShapeFor(name)
+	driver, err := p.chooseDriver(ctx, shape.Isolation, req.Isolation)
+	if err != nil {
+		return record, nil, err
+	}
+	if was := drivers.Name(old.Driver); old.Destroyed && was != driver {
+		return record, nil, fmt.Errorf("the workspace kept for %q was made with isolation %s and cannot move to %s; "+
+			"use that isolation again, choose another name, or `destroy` it with wipe_workspace", name, was.Isolation(), driver.Isolation())
+	}
+	record = state.Sandbox{
+		Key: p.key(name), ID: old.ID, Driver: string(driver), Created: time.Now().UTC(),
+		CPUs: req.CPUs, Memory: int64(req.Memory),
+	}
+	if _, _, err := p.prepare(ctx, driver); err != nil { // before a pull, which may be long
+		return record, nil, err
+	}
+	if release, err = p.blobs.Hold(ctx); err != nil {
+		return record, nil, err
+	}
+	configured := cmp.Or(shape.Image, driver.DefaultImage())
+	if record.Image, record.Digest, err = p.resolveImage(ctx, cmp.Or(req.Image, configured), configured); err != nil {
+		release.Close()
+		return record, nil, err
+	}
+	return record, release, nil
+}
+
+// chooseDriver never lets a request weaken what the settings give.
+func (m *Manager) chooseDriver(ctx context.Context, configured, requested config.Isolation) (drivers.Name, error) {
+	if requested == config.VM {
+		return m.drivers.Choose(ctx, requested)
+	}
+	driver, err := m.drivers.Choose(ctx, configured)
+	if err == nil && requested.WeakerThan(driver.Isolation()) {
+		err = fmt.Errorf("isolation %s is weaker than %s, which the settings give; leave it out, or have a person change %s",
+			requested, driver.Isolation(), m.Config.Paths.File)
+	}
+	return driver, err
+}
+
+func (m *Manager) prepare(ctx context.Context, name drivers.Name) (vm.Driver, vm.Info, error) {
+	driver, err := m.drivers.Open(name)
+	if err != nil {
+		return nil, vm.Info{}, err
+	}
+	info, err := driver.Prepare(ctx)
+	return driver, info, err
+}
+
+// plan gets ready all that the sandbox's machine needs, and describes it.
+func (m *Manager) plan(ctx context.Context, record state.Sandbox) (plan keeper.Plan, info vm.Info, err error) {
+	name, shape := drivers.Name(record.Driver), m.Config.ShapeFor(record.Name)
+	driver, info, err := m.prepare(ctx, name)
+	if err != nil {
+		return plan, info, err
+	}
+	plan = keeper.Plan{
+		Driver: name, Options: m.drivers,
+		Setup: wire.SetupRequest{MaxProcesses: m.Config.MaxProcesses},
+		Spec: vm.Spec{
+			CPUs: cmp.Or(record.CPUs, shape.CPUs), Memory: cmp.Or(record.Memory, int64(shape.Memory)),
+			Disk: int64(shape.Disk), Virtualization: shape.Virtualization,
+		},
+	}
+	if record.Digest == "" {
+		host, ok := driver.(vm.HostImager)
+		if !ok {
+			return plan, info, fmt.Errorf("the image %q exists only in a container; name another, such as %s", vm.HostImage, name.DefaultImage())
+		}
+		plan.Setup.Env = host.HostEnv()
+		plan.Spec.Image, err = host.HostImage(ctx)
+		return plan, info, err
+	}
+	img, err := m.blobs.Get(record.Digest)
+	if err != nil {
+		return plan, info, fmt.Errorf("image %s: %w", record.Image, err)
+	}
+	plan.Setup.Env, plan.Setup.User = img.Env, img.User
+	plan.Spec.Image = m.unpackedDir(name, img.ChainID)
+	err = hostfs.BuildOnce(ctx, plan.Spec.Image, func(scratch string) error {
+		return vm.Unpack(ctx, driver, scratch, m.layers(ctx, record.Image, img))
+	})
+	if err != nil {
+		err = fmt.Errorf("unpack image %s: %w", record.Image, err)
+	}
+	return plan, info, err
+}
+
+func (m *Manager) unpackedDir(driver drivers.Name, chainID string) string {
+	return filepath.Join(m.path("unpacked"), string(driver.Isolation())+"-"+chainID)
+}
+
+func (p *Project) undoCreate(ctx context.Context, record, old state.Sandbox) error {
+	dir := p.dir(record.ID)
+	if err := dir.Stop(ctx); err != nil {
+		return err
+	}
+	if old.Destroyed {
+		return errors.Join(p.dropSystem(dir), state.Sandboxes.Write(ctx, p.store, old))
+	}
+	return errors.Join(state.Sandboxes.Delete(ctx, p.store, record.Key), p.discard(string(dir)))
+}

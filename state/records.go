@@ -1,0 +1,39 @@
+package state
+
+import "time"
+
+// The tables of format 1.
+var (
+	Sandboxes = Table[Sandbox]{"sandboxes"}
+	Images    = Table[Image]{"images"}
+)
+
+// Sandbox is what outlasts a sandbox's processes. Whether it runs is never
+// stored: that is its keeper's lock.
+type Sandbox struct {
+	Key
+	ID      string    `json:"id"` // names its folder
+	Driver  string    `json:"driver"`
+	Image   string    `json:"image"`
+	Digest  string    `json:"digest,omitempty"` // empty for the host image
+	Created time.Time `json:"created"`
+	// CPUs and Memory are set where they were asked for, and otherwise follow the settings.
+	CPUs     int       `json:"cpus,omitempty"`
+	Memory   int64     `json:"memory,omitempty"`
+	Forwards []Forward `json:"forwards,omitempty"`
+	// Destroyed says that only the data volume is left, for the next sandbox of this name.
+	Destroyed bool `json:"destroyed,omitempty"`
+}
+
+// Forward joins a port of the host to one of a sandbox.
+type Forward struct {
+	Port     int `json:"port"`
+	HostPort int `json:"host_port"`
+}
+
+// Image is a name for an image in the store. With no project, every project has it.
+type Image struct {
+	Key
+	Digest string `json:"digest"`
+	Size   int64  `json:"size"`
+}
