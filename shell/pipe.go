@@ -70,7 +70,7 @@ func hungUp(fd uintptr) bool {
 // drain passes on what has been written so far, and reports whether the pipe
 // still has a writer. It needs mu.
 func (p *Pipe) drain() (open bool) {
-	const capacity = 1 << 20 // the most that a pipe holds
+	const capacity = 1 << 20             // the most that a pipe holds
 	_ = p.raw.Control(func(fd uintptr) { // fails once the pipe has ended
 		n := 1
 		for total := 0; n > 0 && total < capacity; total += n {

@@ -4,6 +4,7 @@ package progress
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"time"
 )
@@ -12,6 +13,18 @@ import (
 type Update struct {
 	Message     string
 	Done, Total int64 // bytes
+}
+
+func (u Update) String() string {
+	const mb = 1 << 20
+	switch {
+	case u.Total > 0:
+		return fmt.Sprintf("%s: %.1f of %.1f MB", u.Message, float64(u.Done)/mb, float64(u.Total)/mb)
+	case u.Done > 0:
+		return fmt.Sprintf("%s: %.1f MB", u.Message, float64(u.Done)/mb)
+	default:
+		return u.Message
+	}
 }
 
 type key struct{}

@@ -1,0 +1,111 @@
+// Package cli is the command line. With no command it serves MCP on stdio.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sandbox-mcp/internal/config"
+	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/progress"
+	"sandbox-mcp/sandbox"
+	"sandbox-mcp/sandbox/keeper"
+	"sandbox-mcp/tools/server"
+)
+
+// exitStatus ends the program with a status and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+
+// Main runs the command line and returns the exit status.
+func Main(version string, args []string) int {
+	var err error
+	if len(args) == 2 && args[0] == keeper.Command {
+		err = keeper.Main(keeper.Dir(args[1]))
+	} else {
+		root := rootCommand(version)
+		root.SetArgs(args)
+		err = root.Execute()
+	}
+	var status exitStatus
+	if err != nil && !errors.As(err, &status) {
+		fmt.Fprintln(os.Stderr, "sandbox-mcp:", printable(err.Error()))
+		return 1
+	}
+	return int(status)
+}
+
+func rootCommand(version string) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "sandbox-mcp",
+		Short: "Linux sandboxes for an MCP client's agent",
+		Long:  "With no command, sandbox-mcp is an MCP server on stdin and stdout.",
+		Example: `  claude mcp add sandbox -- "$(command -v sandbox-mcp)"
+  sandbox-mcp exec -- uname -a`,
+		Version: version, Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, version) },
+	}
+	config.AddFlags(root.PersistentFlags())
+	root.AddCommand(execCommand(), callCommand(), listCommand(), stopCommand(), imageCommand(), &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(*cobra.Command, []string) { fmt.Println("sandbox-mcp", version) },
+	})
+	return root
+}
+
+var stopSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
+
+func serve(cmd *cobra.Command, version string) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), stopSignals...)
+	defer stop()
+	// A client that dies may have left its end of stdin open in another process.
+	go func(parent int) {
+		for os.Getppid() == parent {
+			time.Sleep(500 * time.Millisecond)
+		}
+		stop()
+	}(os.Getppid())
+	s := &server.Server{
+		Version: version, Project: config.ExplicitProject(cmd.Flags()),
+		Settings: func() (*config.Config, error) { return config.Load(cmd.Flags()) },
+	}
+	return s.Serve(ctx, os.Stdin, os.Stdout)
+}
+
+// inProject adapts a command that works on the project. Progress and notes go
+// to stderr, and a signal cancels ctx.
+func inProject(run func(ctx context.Context, p *sandbox.Project, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		settings, err := config.Load(cmd.Flags())
+		if err != nil {
+			return err
+		}
+		dir, err := config.Project(config.ExplicitProject(cmd.Flags()))
+		if err != nil {
+			return err
+		}
+		ctx, stop := signal.NotifyContext(cmd.Context(), stopSignals...)
+		defer stop()
+		manager := sandbox.NewManager(settings)
+		defer manager.Close(ctx)
+		ctx, advice := notes.Collect(progress.With(ctx, statusLine.show))
+		defer printNotes(advice)
+		return run(ctx, manager.Project(dir), args)
+	}
+}
+
+func printNotes(advice *notes.List) {
+	statusLine.clear()
+	for _, note := range advice.Take() {
+		fmt.Fprintln(os.Stderr, "sandbox-mcp:", printable(note))
+	}
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"sandbox-mcp/internal/progress"
+)
+
+// printable spells out the control characters in text, which may be a guest's, so that a terminal does not obey them.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// printText prints a result. A terminal gets it made safe, and a pipe gets it as it is.
+func printText(text string) {
+	statusLine.clear()
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		text = printable(text)
+	}
+	if text != "" {
+		fmt.Println(strings.TrimSuffix(text, "\n"))
+	}
+}
+
+func printJSON[T any](value T) error {
+	encoded, err := json.Marshal(value)
+	printText(string(encoded))
+	return err
+}
+
+func printTable(rows ...[]string) {
+	var table strings.Builder
+	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		_, _ = fmt.Fprintln(w, strings.Join(row, "\t")) // to memory
+	}
+	_ = w.Flush()
+	printText(table.String())
+}
+
+// statusLine shows progress on stderr: in place on a terminal, and elsewhere a line for each step that moves data.
+var statusLine progressLine
+
+type progressLine struct {
+	mu      sync.Mutex
+	step    string
+	visible bool
+}
+
+func (l *progressLine) show(u progress.Update) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	width, _, err := term.GetSize(int(os.Stderr.Fd()))
+	if err == nil {
+		text := u.String()
+		if u.Total > 0 {
+			const cells = 20
+			filled := int(cells * min(u.Done, u.Total) / u.Total)
+			text = "[" + strings.Repeat("#", filled) + strings.Repeat(" ", cells-filled) + "] " + text
+		}
+		fmt.Fprintf(os.Stderr, "\r\x1b[K%.*s", max(width-1, 40), printable(text))
+		l.visible = true
+	} else if u.Message != l.step && u.Done+u.Total > 0 {
+		fmt.Fprintln(os.Stderr, printable(u.String()))
+		l.step = u.Message
+	}
+}
+
+func (l *progressLine) clear() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.visible {
+		fmt.Fprint(os.Stderr, "\r\x1b[K")
+		l.visible = false
+	}
+}

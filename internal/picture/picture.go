@@ -1,0 +1,66 @@
+// Package picture makes a picture small enough for any MCP client to take.
+package picture
+
+import (
+	"bytes"
+	"fmt"
+	"image"
+	_ "image/gif" // formats that a guest's file may have
+	"image/jpeg"
+	_ "image/png"
+
+	"golang.org/x/image/draw"
+	_ "golang.org/x/image/webp"
+)
+
+const (
+	maxBytes  = 700 << 10 // under 1 MB as base64
+	maxSide   = 2000      // models refuse or shrink more
+	maxPixels = 100e6     // that are decoded
+)
+
+// Picture is an encoded picture.
+type Picture struct {
+	Data     []byte
+	MIMEType string
+	Size     image.Point
+	Original image.Point
+}
+
+func (p *Picture) String() string {
+	text := fmt.Sprintf("a picture of %dx%d pixels", p.Original.X, p.Original.Y)
+	if p.Size != p.Original {
+		text += fmt.Sprintf(", shown at %dx%d", p.Size.X, p.Size.Y)
+	}
+	return text
+}
+
+// Fit returns data as it is if that is small enough, and else as a smaller JPEG.
+func Fit(data []byte) (*Picture, error) {
+	header, format, err := image.DecodeConfig(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	size := image.Pt(header.Width, header.Height)
+	if float64(size.X)*float64(size.Y) > maxPixels {
+		return nil, fmt.Errorf("it has %dx%d pixels, over the limit of 100 million; shrink it in the sandbox", size.X, size.Y)
+	}
+	source, _, err := image.Decode(bytes.NewReader(data)) // a damaged one would fail the model's whole request
+	if err != nil {
+		return nil, err
+	}
+	p := &Picture{Data: data, MIMEType: "image/" + format, Size: size, Original: size}
+	longest := max(size.X, size.Y)
+	for side := min(longest, maxSide); len(p.Data) > maxBytes || max(p.Size.X, p.Size.Y) > maxSide; side = side * 3 / 4 {
+		p.Size = image.Pt(max(1, size.X*side/longest), max(1, size.Y*side/longest))
+		scaled := image.NewRGBA(image.Rectangle{Max: p.Size})
+		draw.Draw(scaled, scaled.Rect, image.White, image.Point{}, draw.Src) // JPEG has no transparency
+		draw.BiLinear.Scale(scaled, scaled.Rect, source, source.Bounds(), draw.Over, nil)
+		var encoded bytes.Buffer
+		if err := jpeg.Encode(&encoded, scaled, &jpeg.Options{Quality: 85}); err != nil {
+			return nil, err
+		}
+		p.Data, p.MIMEType = encoded.Bytes(), "image/jpeg"
+	}
+	return p, nil
+}

@@ -1,0 +1,177 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"sandbox-mcp/internal/clip"
+	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/sandbox"
+)
+
+func commandTools() []Tool {
+	return []Tool{
+		declare(Tool{Name: "exec", Effect: Destroys, Description: "Run a shell command in an isolated Linux sandbox. " +
+			"The directory and exported variables carry over between calls. A slow command goes on as a job; use bg for servers."}, execTool),
+		declare(Tool{Name: "python", Effect: Destroys,
+			Description: "Run Python code in a fresh interpreter in the sandbox, with no shell quoting."}, pythonTool),
+		declare(Tool{Name: "env", Effect: Destroys, Idempotent: true,
+			Description: "List, set or unset the variables that every later command and job gets."}, envTool),
+	}
+}
+
+type execInput struct {
+	Command string  `arg:"command"`
+	Timeout seconds `arg:"timeout" default:"" about:"Seconds until it is killed; none by default"`
+	Workdir string  `arg:"workdir" default:"" about:"For this call only"`
+	Stdin   string  `arg:"stdin" default:""`
+	User    string  `arg:"user" default:""`
+	target
+}
+
+type execOutput struct {
+	Stdout     string  `json:"stdout"`
+	Stderr     string  `json:"stderr"`
+	ExitCode   *int    `json:"exit_code"` // nil while it goes on as Job
+	DurationMS float64 `json:"duration_ms"`
+	Cwd        string  `json:"cwd"`
+	TimedOut   bool    `json:"timed_out"`
+	Job        string  `json:"job"`
+}
+
+func (o execOutput) text() string {
+	text := o.Stdout
+	if o.Stderr != "" {
+		text = withLine(text, "[stderr]\n"+o.Stderr)
+	}
+	switch {
+	case o.TimedOut:
+		return withLine(text, fmt.Sprintf("[timed out and was killed; exit code %d]", *o.ExitCode))
+	case o.ExitCode != nil && (*o.ExitCode != 0 || text == ""):
+		return withLine(text, fmt.Sprintf("[exit code %d]", *o.ExitCode))
+	default:
+		return text
+	}
+}
+
+func execTool(ctx context.Context, s *Service, in execInput) (execOutput, error) {
+	return s.exec(ctx, in.Sandbox, wire.ExecRequest{
+		Command: wire.Command{Script: in.Command, Workdir: in.Workdir, User: in.User},
+		Stdin:   []byte(in.Stdin), Timeout: in.Timeout.duration(),
+	})
+}
+
+type pythonInput struct {
+	Code    string  `arg:"code"`
+	Timeout seconds `arg:"timeout" default:"" about:"Seconds until it is killed; none by default"`
+	target
+}
+
+func pythonTool(ctx context.Context, s *Service, in pythonInput) (execOutput, error) {
+	return s.exec(ctx, in.Sandbox, wire.ExecRequest{
+		Command: wire.Command{Script: "python3 -"}, Label: "python: " + in.Code,
+		Stdin: []byte(in.Code), Timeout: in.Timeout.duration(),
+	})
+}
+
+func (s *Service) exec(ctx context.Context, name string, req wire.ExecRequest) (out execOutput, err error) {
+	box := s.Sandbox(name, sandbox.Always)
+	if err := box.Ready(ctx); err != nil { // a boot comes out of the time left
+		return out, err
+	}
+	req.Yield, req.MaxOutput = s.timeLeft(ctx), s.Config.MaxOutput
+	res, err := wire.Exec.Call(ctx, box, req)
+	if err != nil {
+		return out, err
+	}
+	out = execOutput{
+		Stdout: s.show(ctx, res.Stdout), Stderr: s.show(ctx, res.Stderr), Cwd: short(res.Cwd),
+		DurationMS: float64(res.Duration.Microseconds()) / 1000, TimedOut: res.TimedOut, Job: short(res.Job),
+	}
+	if out.Job != "" {
+		notes.Addf(ctx, "%s", followJob(out.Job))
+		return out, nil
+	}
+	out.ExitCode = &res.ExitCode
+	advise(ctx, res.ExitCode, out.Stderr+out.Stdout)
+	return out, nil
+}
+
+// show turns a guest's output into text.
+func (s *Service) show(ctx context.Context, output clip.Output) string {
+	text, replaced := output.Text(s.Config.MaxOutput)
+	if replaced {
+		notes.Addf(ctx, "NUL bytes and bytes that are not UTF-8 were replaced with \uFFFD; pipe through base64 for the exact bytes.")
+	}
+	return text
+}
+
+// short bounds a name or a path that comes from a guest.
+func short(name string) string {
+	text, _ := clip.Clean([]byte(name[:min(len(name), 4096)]))
+	return text
+}
+
+// advise points a failed command to the tool that helps.
+func advise(ctx context.Context, status int, output string) {
+	const notFound = 127
+	switch {
+	case status == 0:
+	case status == notFound && strings.Contains(output, "not found"):
+		notes.Addf(ctx, "A command was not found. Check its name, or `create` a sandbox from an image that has it installed.")
+	case strings.Contains(output, "No space left on device"):
+		notes.Addf(ctx, "The sandbox's disk is full. Delete something, or `reset` to drop what was installed.")
+	case strings.Contains(output, "MemoryError") || strings.Contains(output, "Cannot allocate memory") || strings.Contains(output, "out of memory"):
+		notes.Addf(ctx, "The command ran out of memory. Call `create` with a larger `memory`; files are kept.")
+	}
+}
+
+type envInput struct {
+	Action string `arg:"action" default:"list" enum:"list,set,unset"`
+	Key    string `arg:"key" default:""`
+	Value  string `arg:"value" default:""`
+	target
+}
+
+type envOutput struct {
+	Variables map[string]string `json:"variables"`
+}
+
+func (o envOutput) text() string {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(o.Variables)) {
+		fmt.Fprintf(&text, "%s=%s\n", name, o.Variables[name])
+	}
+	return text.String()
+}
+
+func envTool(ctx context.Context, s *Service, in envInput) (envOutput, error) {
+	var req wire.EnvRequest
+	need := sandbox.Always
+	switch {
+	case in.Action == "list" && in.Value != "":
+		return envOutput{}, errors.New(`env: a value was given, but the action is "list"; to set it, pass action="set"`)
+	case in.Action == "list":
+		need = sandbox.IfExists
+	case in.Key == "":
+		return envOutput{}, fmt.Errorf("env: %s needs `key`", in.Action)
+	case in.Action == "set":
+		req.Set = map[string]string{in.Key: in.Value}
+	default:
+		req.Unset = []string{in.Key}
+	}
+	variables, err := wire.Env.Call(ctx, s.Sandbox(in.Sandbox, need), req)
+	room := s.Config.MaxOutput
+	for _, name := range slices.SortedFunc(maps.Keys(variables), func(a, b string) int { return len(variables[a]) - len(variables[b]) }) {
+		if room -= len(name) + len(variables[name]); room < 0 {
+			delete(variables, name)
+			notes.Addf(ctx, "%s is too long to list; print it with `exec`.", short(name))
+		}
+	}
+	return envOutput{variables}, err
+}

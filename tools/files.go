@@ -1,0 +1,130 @@
+package tools
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"sandbox-mcp/internal/clip"
+	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/picture"
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/sandbox"
+)
+
+func fileTools() []Tool {
+	return []Tool{
+		declare(Tool{Name: "write_file", Effect: Destroys, Idempotent: true,
+			Description: "Write a file in the sandbox, making its folders. Relative paths start at /workspace."}, writeFileTool),
+		declare(Tool{Name: "read_file", Effect: Reads,
+			Description: "Read a text file in the sandbox as it is, or look at a picture."}, readFileTool),
+		declare(Tool{Name: "edit_file", Effect: Destroys,
+			Description: "Replace exact text in a file in the sandbox. Prefer it to rewriting the file."}, editFileTool),
+		declare(Tool{Name: "batch_write", Effect: Destroys, Idempotent: true,
+			Description: "Write several text files in the sandbox in one call."}, batchWriteTool),
+	}
+}
+
+type writeFileInput struct {
+	Path     string `arg:"path"`
+	Content  string `arg:"content"`
+	Encoding string `arg:"encoding" default:"utf-8" enum:"utf-8,base64"`
+	target
+}
+
+type writeFileOutput struct {
+	Path string `json:"path"`
+	Size int    `json:"size"`
+}
+
+func (o writeFileOutput) text() string { return fmt.Sprintf("Wrote %d bytes to %s.", o.Size, o.Path) }
+
+func writeFileTool(ctx context.Context, s *Service, in writeFileInput) (out writeFileOutput, err error) {
+	file := wire.File{Path: in.Path, Content: []byte(in.Content)}
+	if in.Encoding == "base64" {
+		if file.Content, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(in.Content, "= \r\n")); err != nil {
+			return out, fmt.Errorf("`content` is not base64 (%w); for plain text leave `encoding` out", err)
+		}
+	}
+	_, err = wire.WriteFiles.Call(ctx, s.Sandbox(in.Sandbox, sandbox.Always), []wire.File{file})
+	return writeFileOutput{Path: wire.Abs(in.Path), Size: len(file.Content)}, err
+}
+
+type batchWriteInput struct {
+	Files map[string]string `arg:"files" about:"Content by path"`
+	target
+}
+
+type batchWriteOutput struct {
+	Count int `json:"count"`
+}
+
+func (o batchWriteOutput) text() string { return fmt.Sprintf("Wrote %d files.", o.Count) }
+
+func batchWriteTool(ctx context.Context, s *Service, in batchWriteInput) (batchWriteOutput, error) {
+	var files []wire.File
+	for _, path := range slices.Sorted(maps.Keys(in.Files)) {
+		files = append(files, wire.File{Path: path, Content: []byte(in.Files[path])})
+	}
+	_, err := wire.WriteFiles.Call(ctx, s.Sandbox(in.Sandbox, sandbox.Always), files)
+	return batchWriteOutput{len(files)}, err
+}
+
+type readFileInput struct {
+	Path   string `arg:"path"`
+	Offset int    `arg:"offset" default:"" about:"Lines to skip"`
+	Limit  int    `arg:"limit" default:"" about:"Lines to read; all by default"`
+	target
+}
+
+func readFileTool(ctx context.Context, s *Service, in readFileInput) (unstructured, error) {
+	res, err := wire.ReadFile.Call(ctx, s.Sandbox(in.Sandbox, sandbox.IfExists),
+		wire.ReadRequest{Path: in.Path, Offset: in.Offset, Limit: in.Limit, MaxOutput: s.Config.MaxOutput})
+	if err != nil {
+		return unstructured{}, err
+	}
+	path := wire.Abs(in.Path)
+	if res.Picture {
+		p, err := picture.Fit(res.Content)
+		if err != nil {
+			return unstructured{}, fmt.Errorf("read %s as a picture: %w", path, err)
+		}
+		return unstructured{content: fmt.Sprintf("%s: %v", path, p), picture: p}, nil
+	}
+	switch {
+	case res.Cut && res.Lines == 0:
+		notes.Addf(ctx, "This is only the start of one long line; %s has %d bytes. Read the rest with `exec`.", path, res.Size)
+	case res.Cut:
+		notes.Addf(ctx, "This is %d of the %d bytes in %s; the rest is omitted. Go on with offset=%d.", len(res.Content), res.Size, path, in.Offset+res.Lines)
+	case len(res.Content) == 0 && in.Offset > 0:
+		notes.Addf(ctx, "The file has no lines after the first %d.", in.Offset)
+	}
+	return unstructured{content: s.show(ctx, clip.Output{Head: res.Content})}, nil
+}
+
+type editFileInput struct {
+	Path string `arg:"path"`
+	Old  string `arg:"old" about:"Must occur exactly once, unless all is set"`
+	New  string `arg:"new"`
+	All  bool   `arg:"all" default:""`
+	target
+}
+
+type editFileOutput struct {
+	Replaced int `json:"replaced"`
+}
+
+func (o editFileOutput) text() string { return fmt.Sprintf("Replaced %d.", o.Replaced) }
+
+func editFileTool(ctx context.Context, s *Service, in editFileInput) (editFileOutput, error) {
+	if in.Old == "" {
+		return editFileOutput{}, errors.New("`old` is empty; use `write_file` to replace the whole file")
+	}
+	count, err := wire.EditFile.Call(ctx, s.Sandbox(in.Sandbox, sandbox.Always),
+		wire.EditRequest{Path: in.Path, Old: in.Old, New: in.New, All: in.All})
+	return editFileOutput{count}, err
+}

@@ -1,0 +1,93 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+
+	"sandbox-mcp/internal/config"
+	"sandbox-mcp/sandbox"
+)
+
+func lifecycleTools() []Tool {
+	return []Tool{
+		declare(Tool{Name: "create", Effect: Destroys, Idempotent: true, OpenWorld: true,
+			Description: "Make a sandbox with a chosen image or size; any other is made on first use. " +
+				"On an existing name it resizes, which restarts it and keeps its files."}, createTool),
+		declare(Tool{Name: "reset", Effect: Destroys, Idempotent: true,
+			Description: "Return a sandbox to its image, dropping installed packages, variables and jobs. /workspace is kept."}, resetTool),
+		declare(Tool{Name: "destroy", Effect: Destroys, Idempotent: true,
+			Description: "Remove a sandbox. Its /workspace is kept for the next one of that name."}, destroyTool),
+	}
+}
+
+type createInput struct {
+	Sandbox   string `arg:"sandbox"`
+	Image     string `arg:"image" default:"" about:"An OCI image, such as node:22"`
+	CPUs      int    `arg:"cpus" default:""`
+	Memory    string `arg:"memory" default:"" about:"Such as 512M or 4G"`
+	Isolation string `arg:"isolation" default:"" about:"vm or container; never weaker than configured"`
+}
+
+type summary struct{ sandbox.Summary }
+
+func (s summary) text() string {
+	text := fmt.Sprintf("%s: %s, isolation %s (%s)", s.Name, s.State, s.Isolation, s.Driver)
+	if s.State != sandbox.Workspace {
+		text += fmt.Sprintf(", image %s, %d CPUs, %v", s.Image, s.CPUs, config.Size(s.Memory))
+	}
+	for _, f := range s.Forwards {
+		text += fmt.Sprintf(", port %d at localhost:%d", f.Port, f.HostPort)
+	}
+	return text
+}
+
+func createTool(ctx context.Context, s *Service, in createInput) (out summary, err error) {
+	req := sandbox.Request{Image: in.Image, CPUs: in.CPUs}
+	if in.Isolation != "" {
+		if req.Isolation, err = config.ParseIsolation(in.Isolation); err != nil {
+			return out, fmt.Errorf("`isolation`: %w", err)
+		}
+	}
+	if in.Memory != "" {
+		if req.Memory, err = config.ParseSize(in.Memory); err == nil {
+			err = config.CheckMemory(req.Memory)
+		}
+		if err != nil {
+			return out, fmt.Errorf("`memory`: %w", err)
+		}
+		req.Memory &^= 1<<20 - 1 // machines take whole MiB
+	}
+	out.Summary, err = s.Create(ctx, in.Sandbox, req)
+	return out, err
+}
+
+type resetInput struct {
+	WipeWorkspace bool `arg:"wipe_workspace" default:"" about:"Delete /workspace too"`
+	target
+}
+
+type destroyInput struct {
+	Sandbox       string `arg:"sandbox"`
+	WipeWorkspace bool   `arg:"wipe_workspace" default:"" about:"Delete /workspace too"`
+}
+
+type removal struct {
+	Name          string `json:"name"`
+	WorkspaceKept bool   `json:"workspace_kept"`
+	verb          string
+}
+
+func (r removal) text() string {
+	if r.WorkspaceKept {
+		return fmt.Sprintf("%s %s; its workspace is kept.", r.verb, r.Name)
+	}
+	return fmt.Sprintf("%s %s and wiped its workspace.", r.verb, r.Name)
+}
+
+func resetTool(ctx context.Context, s *Service, in resetInput) (removal, error) {
+	return removal{in.Sandbox, !in.WipeWorkspace, "Reset"}, s.Reset(ctx, in.Sandbox, in.WipeWorkspace)
+}
+
+func destroyTool(ctx context.Context, s *Service, in destroyInput) (removal, error) {
+	return removal{in.Sandbox, !in.WipeWorkspace, "Destroyed"}, s.Destroy(ctx, in.Sandbox, in.WipeWorkspace)
+}

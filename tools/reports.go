@@ -1,0 +1,165 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"sandbox-mcp/internal/audit"
+	"sandbox-mcp/internal/config"
+	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/sandbox"
+	"sandbox-mcp/vm"
+	"sandbox-mcp/vm/drivers"
+)
+
+func reportTools() []Tool {
+	return []Tool{
+		declare(Tool{Name: "status", Description: "Show the isolation in use and what it does not cover, the warm pool, and the running sandboxes."}, statusTool),
+		declare(Tool{Name: "list_all", Description: "List this project's sandboxes, with stopped ones and kept workspaces."}, listAllTool),
+		declare(Tool{Name: "health", Description: "Check that each sandbox answers, and whether it is short of disk or memory."}, healthTool),
+		declare(Tool{Name: "stats", Description: "Show a sandbox's CPU, memory, disk, processes and running jobs."}, statsTool),
+		declare(Tool{Name: "history", Description: "List the commands last run in a sandbox, oldest first."}, historyTool),
+		declare(Tool{Name: "images", Description: "List the images that create can use without a download."}, imagesTool),
+	}
+}
+
+// lines is the text of a list, or none if it is empty.
+func lines[T reply](items []T, none string) string {
+	if len(items) == 0 {
+		return none
+	}
+	text := make([]string, len(items))
+	for i, item := range items {
+		text[i] = item.text()
+	}
+	return strings.Join(text, "\n")
+}
+
+type listOutput struct {
+	Sandboxes []summary `json:"sandboxes"`
+}
+
+func (o listOutput) text() string { return lines(o.Sandboxes, "No sandboxes.") }
+
+func (s *Service) list(ctx context.Context, onlyRunning bool) (listOutput, error) {
+	all, err := s.List(ctx)
+	out := listOutput{Sandboxes: []summary{}}
+	for _, box := range all {
+		if !onlyRunning || box.State == sandbox.Running {
+			out.Sandboxes = append(out.Sandboxes, summary{box})
+		}
+	}
+	return out, err
+}
+
+func listAllTool(ctx context.Context, s *Service, _ struct{}) (listOutput, error) {
+	return s.list(ctx, false)
+}
+
+type statusOutput struct {
+	Isolation   config.Isolation `json:"isolation"`
+	Driver      drivers.Name     `json:"driver"`
+	Accelerated bool             `json:"accelerated"`
+	Project     string           `json:"project"`
+	Pool        struct {
+		Ready int `json:"ready"`
+		Size  int `json:"size"`
+	} `json:"pool"`
+	listOutput
+}
+
+func (o statusOutput) text() string {
+	return fmt.Sprintf("New sandboxes get isolation %s (driver %s, accelerated: %t).\nProject: %s\nPool: %d of %d ready.\n%s",
+		o.Isolation, o.Driver, o.Accelerated, o.Project, o.Pool.Ready, o.Pool.Size, lines(o.Sandboxes, "No sandbox is running."))
+}
+
+func statusTool(ctx context.Context, s *Service, _ struct{}) (out statusOutput, err error) {
+	driver, info, err := s.Tier(ctx)
+	if err != nil {
+		return out, err
+	}
+	if len(info.Caveats) > 0 {
+		notes.Addf(ctx, "With this isolation, %s.", strings.Join(info.Caveats, "; "))
+	}
+	out = statusOutput{Isolation: driver.Isolation(), Driver: driver, Accelerated: info.Accelerated, Project: s.Dir}
+	out.Pool.Ready, out.Pool.Size = s.Spares(), s.Config.Pool
+	out.listOutput, err = s.list(ctx, true)
+	return out, err
+}
+
+type historyInput struct {
+	Limit int `arg:"limit" default:"20" max:"1000"`
+	target
+}
+
+type historyEntry struct {
+	Time       time.Time `json:"time"`
+	Command    string    `json:"command"`
+	ExitCode   *int      `json:"exit_code"`
+	DurationMS float64   `json:"duration_ms"`
+	Detail     string    `json:"detail,omitempty"` // its job, or why it has no exit code
+}
+
+func (e historyEntry) text() string {
+	outcome := e.Detail
+	if e.ExitCode != nil {
+		outcome = fmt.Sprintf("exit %d, %.0f ms", *e.ExitCode, e.DurationMS)
+	}
+	return fmt.Sprintf("%s [%s] %s", e.Time.Format(time.RFC3339), outcome, e.Command)
+}
+
+type historyOutput struct {
+	Entries []historyEntry `json:"entries"`
+}
+
+func (o historyOutput) text() string { return lines(o.Entries, "No commands yet.") }
+
+func historyTool(ctx context.Context, s *Service, in historyInput) (historyOutput, error) {
+	events, err := s.Audit().Recent(ctx, in.Limit, func(e audit.Event) bool { return e.Sandbox == in.Sandbox && e.IsCommand() })
+	out := historyOutput{Entries: []historyEntry{}}
+	size := 0
+	for _, e := range events {
+		size += len(e.Subject)
+	}
+	for _, e := range events {
+		if size > s.Config.MaxOutput {
+			size -= len(e.Subject)
+			notes.Addf(ctx, "The oldest entries were left out for their length.")
+			continue
+		}
+		out.Entries = append(out.Entries, historyEntry{e.Time, e.Subject, e.ExitCode, e.DurationMS, e.Detail})
+	}
+	return out, err
+}
+
+type imageEntry struct {
+	Name string `json:"name"`
+	Size int64  `json:"size"`
+}
+
+func (e imageEntry) text() string {
+	if e.Name == vm.HostImage {
+		return e.Name + " (the host's own system folders; containers only)"
+	}
+	return fmt.Sprintf("%s (%v)", e.Name, config.Size(e.Size))
+}
+
+type imagesOutput struct {
+	Images []imageEntry `json:"images"`
+}
+
+func (o imagesOutput) text() string { return lines(o.Images, "No images yet; `create` pulls one.") }
+
+func imagesTool(ctx context.Context, s *Service, _ struct{}) (imagesOutput, error) {
+	stored, err := s.Images(ctx)
+	out := imagesOutput{Images: []imageEntry{}}
+	if s.HasHostImage() {
+		out.Images = append(out.Images, imageEntry{Name: vm.HostImage})
+	}
+	for _, image := range stored {
+		out.Images = append(out.Images, imageEntry{image.Name, image.Size})
+	}
+	return out, err
+}

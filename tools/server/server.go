@@ -1,0 +1,132 @@
+// Package server offers the tools over MCP. It answers the handshake before it
+// reads the settings or touches the disk. Start from Server.Serve.
+package server
+
+import (
+	"context"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"sandbox-mcp/internal/config"
+	"sandbox-mcp/sandbox"
+	"sandbox-mcp/tools"
+)
+
+const instructions = `These tools run things in an isolated Linux sandbox, not on the user's machine, so anything is safe to try.
+Just call exec: the sandbox "default" is made on first use, and is still there after a restart. Work in /workspace.
+Start servers with bg, wait for them with logs (until), and show them to the user with expose.
+A slow call returns a job: follow it with logs. Read the notes in each result.`
+
+// Server is an MCP server for one client.
+type Server struct {
+	Version string
+	// Settings is called once, after the handshake. If it fails, every tool returns its error.
+	Settings func() (*config.Config, error)
+	// Project is the project directory if one was named. Otherwise the client is asked.
+	Project string
+
+	mcp     *mcp.Server
+	start   sync.Once
+	manager *sandbox.Manager // nil if broken is set
+	broken  error
+
+	mu       sync.Mutex
+	service  *tools.Service
+	presence io.Closer
+}
+
+// Serve answers the client on in and out until its input or ctx ends. Sandboxes go on running.
+func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
+	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "sandbox-mcp", Version: s.Version}, &mcp.ServerOptions{
+		Instructions: instructions,
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+	})
+	s.mcp.AddReceivingMiddleware(s.startAfterHandshake)
+	stdio := newTransport(in, out)
+	if _, err := s.mcp.Connect(ctx, stdio, nil); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+	case <-stdio.ended:
+	}
+	s.start.Do(func() {})
+	if s.manager != nil {
+		leaving, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
+		defer cancel()
+		s.manager.Close(leaving)
+	}
+	return nil
+}
+
+func (s *Server) startAfterHandshake(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		if method != "initialize" && method != "server/discover" {
+			s.start.Do(func() { s.load(req.GetSession().(*mcp.ServerSession)) })
+		}
+		return next(ctx, method, req)
+	}
+}
+
+func (s *Server) load(session *mcp.ServerSession) {
+	offered := tools.All()
+	settings, err := s.Settings()
+	if err == nil {
+		var enabled []tools.Tool
+		if enabled, err = tools.Enabled(settings); err == nil {
+			offered = enabled
+		}
+	}
+	for _, tool := range offered {
+		s.mcp.AddTool(describe(tool), s.handler(tool))
+	}
+	if s.broken = err; err != nil {
+		return
+	}
+	s.manager = sandbox.NewManager(settings)
+	s.manager.Warm()
+	// A client counts as attached, and keeps its jobs running, before its first call.
+	go s.openService(context.Background(), session, nil) //nolint:errcheck // the first call tries again, and reports
+}
+
+func describe(tool tools.Tool) *mcp.Tool {
+	return &mcp.Tool{
+		Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema(),
+		Annotations: &mcp.ToolAnnotations{
+			ReadOnlyHint: tool.Effect == tools.Reads, DestructiveHint: new(tool.Effect == tools.Destroys),
+			IdempotentHint: tool.Idempotent || tool.Effect == tools.Reads, OpenWorldHint: new(tool.OpenWorld),
+		},
+	}
+}
+
+func (s *Server) handler(tool tools.Tool) mcp.ToolHandler {
+	return func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		if s.broken != nil {
+			return convert(tools.Failure(s.broken)), nil
+		}
+		service, err := s.openService(ctx, req.Session, req.Params.InputResponses)
+		if err != nil {
+			return convert(tools.Failure(err)), nil
+		}
+		if service == nil {
+			return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{rootsRequest: &mcp.ListRootsParams{}}}, nil
+		}
+		report, stop := startProgress(ctx, req)
+		defer stop()
+		return convert(service.Call(ctx, tool, req.Params.Arguments, report)), nil
+	}
+}
+
+func convert(res tools.Result) *mcp.CallToolResult {
+	out := &mcp.CallToolResult{IsError: res.IsError, Content: []mcp.Content{&mcp.TextContent{Text: res.Text}}}
+	if res.Structured != nil {
+		out.StructuredContent = res.Structured
+	}
+	if res.Picture != nil {
+		out.Content = append(out.Content, &mcp.ImageContent{Data: res.Picture.Data, MIMEType: res.Picture.MIMEType})
+	}
+	return out
+}

@@ -1,0 +1,146 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	fastjson "github.com/segmentio/encoding/json"
+
+	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/picture"
+	"sandbox-mcp/internal/progress"
+	"sandbox-mcp/sandbox"
+)
+
+// Service runs tools for one project.
+type Service struct {
+	*sandbox.Project
+	// Lasting says that the process outlives a call, so that slow work can go on in it as a job.
+	Lasting bool
+
+	tasks taskTable
+}
+
+// Result is a tool's outcome. Text and Structured are each complete.
+type Result struct {
+	Text       string
+	Structured json.RawMessage // nil for some tools, and for an error
+	Picture    *picture.Picture
+	IsError    bool
+}
+
+// Failure is the result of a tool that could not do its job.
+func Failure(err error) Result { return Result{Text: err.Error(), IsError: true} }
+
+type replyByKey struct{}
+
+// Call runs a tool. report, if not nil, gets its progress until Call returns.
+// Cancelling ctx stops the work, unless that has become a job by then.
+func (s *Service) Call(ctx context.Context, tool Tool, arguments json.RawMessage, report func(progress.Update)) Result {
+	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	t := &task{cancel: cancel, report: report, done: make(chan struct{})}
+	defer t.stopReporting()
+	work = context.WithValue(progress.With(work, t.progress), replyByKey{}, time.Now().Add(s.Config.ReplyWithin))
+	work, advice := notes.Collect(work)
+	go func() {
+		defer cancel()
+		defer close(t.done)
+		out, err := runRecovered(work, s, tool, arguments)
+		t.result = render(out, err, advice.Take())
+	}()
+	var overdue <-chan time.Time
+	if s.Lasting {
+		overdue = time.After(s.Config.ReplyWithin)
+	}
+	select {
+	case <-t.done:
+		return t.result
+	case <-ctx.Done():
+		cancel()
+		return Failure(context.Cause(ctx))
+	case <-overdue:
+		name, err := s.tasks.add(t)
+		if err != nil {
+			cancel()
+		}
+		return render(continuing{Job: name, Step: t.lastStep()}, err, append(advice.Take(), followJob(name)))
+	}
+}
+
+func runRecovered(ctx context.Context, s *Service, tool Tool, arguments json.RawMessage) (out reply, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("panic", "tool", tool.Name, "cause", cause, "stack", debug.Stack())
+			err = fmt.Errorf("%s met a fault in sandbox-mcp (%v); the other tools still work", tool.Name, cause)
+		}
+	}()
+	return tool.run(ctx, s, arguments)
+}
+
+// timeLeft is how long a handler may wait and still answer its caller. It is
+// zero once the call has become a job, when nobody is waiting.
+func (s *Service) timeLeft(ctx context.Context) time.Duration {
+	left := time.Until(ctx.Value(replyByKey{}).(time.Time))
+	if left <= 0 {
+		return 0
+	}
+	return max(time.Millisecond, left-min(time.Second, s.Config.ReplyWithin/4))
+}
+
+func followJob(name string) string {
+	return fmt.Sprintf("It is still running, as job %s. Call `logs` with that name (and `wait`) for the outcome, or `kill` to stop it.", name)
+}
+
+// continuing is the reply of a call that has become a job.
+type continuing struct {
+	Job  string `json:"job"`
+	Step string `json:"step,omitempty"`
+}
+
+func (c continuing) text() string { return c.Step }
+
+func render(out reply, err error, advice []string) (res Result) {
+	if err != nil {
+		res = Failure(err)
+	} else if u, ok := out.(unstructured); ok {
+		res = Result{Text: u.content, Picture: u.picture}
+	} else {
+		res = Result{Text: out.text(), Structured: structure(out, advice)}
+	}
+	for _, note := range advice {
+		res.Text = withLine(res.Text, "Note: "+note)
+	}
+	return res
+}
+
+// withLine adds line to text, on a line of its own.
+func withLine(text, line string) string {
+	if text == "" || strings.HasSuffix(text, "\n") {
+		return text + line
+	}
+	return text + "\n" + line
+}
+
+// structure returns the reply's object, with the notes as one more member.
+func structure(out reply, advice []string) json.RawMessage {
+	object, _ := fastjson.Append(nil, out, fastjson.SortMapKeys) // plain data
+	if len(advice) == 0 {
+		return object
+	}
+	if object = bytes.TrimSuffix(object, []byte("}")); len(object) > 1 {
+		object = append(object, ',')
+	}
+	object, _ = fastjson.Append(append(object, `"notes":`...), advice, 0)
+	return append(object, '}')
+}
+
+// target is the argument that names a sandbox.
+type target struct {
+	Sandbox string `arg:"sandbox" default:"default"`
+}

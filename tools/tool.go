@@ -1,0 +1,99 @@
+// Package tools declares every tool once: its name, description, arguments and
+// handler. Handlers are thin: they call package sandbox and shape the reply.
+// Start from Service.Call, which applies the rules that hold for every tool;
+// package server speaks MCP.
+package tools
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"sandbox-mcp/internal/config"
+	"sandbox-mcp/internal/picture"
+)
+
+// Effect is what a tool may do, from which a client decides whether to ask first.
+type Effect int
+
+const (
+	// Reads changes nothing.
+	Reads Effect = iota
+	// Adds changes something, and loses nothing.
+	Adds
+	// Destroys may overwrite or delete, though only inside a sandbox unless its description says otherwise.
+	Destroys
+)
+
+// Tool is one declaration.
+type Tool struct {
+	Name        string
+	Description string // tells a model when to choose it
+	Effect      Effect
+	Idempotent  bool
+	OpenWorld   bool // it may reach beyond this machine
+
+	arguments func() []argument
+	run       func(context.Context, *Service, json.RawMessage) (reply, error)
+}
+
+// reply is a handler's result. Its JSON is the structured content.
+type reply interface{ text() string }
+
+// unstructured is a reply with no structured content.
+type unstructured struct {
+	content string
+	picture *picture.Picture
+}
+
+func (u unstructured) text() string { return u.content }
+
+// declare completes a tool with its handler, from whose input type come the schema and the checks.
+func declare[In any, Out reply](t Tool, handle func(context.Context, *Service, In) (Out, error)) Tool {
+	t.arguments = sync.OnceValue(func() []argument { return argumentsOf(reflect.TypeFor[In]()) })
+	t.run = func(ctx context.Context, s *Service, raw json.RawMessage) (reply, error) {
+		var in In
+		if err := decodeArguments(raw, t.arguments(), reflect.ValueOf(&in).Elem()); err != nil {
+			return nil, fmt.Errorf("%s: %w", t.Name, err)
+		}
+		return handle(ctx, s, in)
+	}
+	return t
+}
+
+// Schema returns the input schema, in the part of JSON Schema that every client takes.
+func (t Tool) Schema() *jsonschema.Schema { return objectSchema(t.arguments()) }
+
+// All returns every tool.
+var All = sync.OnceValue(func() []Tool {
+	return slices.Concat(commandTools(), fileTools(), jobTools(), portTools(), lifecycleTools(), reportTools())
+})
+
+// Enabled returns the tools that the settings leave on.
+func Enabled(c *config.Config) ([]Tool, error) {
+	for _, name := range c.DisabledTools {
+		if _, err := Find(All(), name); err != nil {
+			return nil, fmt.Errorf("the setting disabled_tools: %w", err)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(All()), func(t Tool) bool {
+		return !slices.Contains(c.Toolsets, "core") || slices.Contains(c.DisabledTools, t.Name)
+	}), nil
+}
+
+// Find returns the tool of that name.
+func Find(tools []Tool, name string) (Tool, error) {
+	names := make([]string, len(tools))
+	for i, t := range tools {
+		if names[i] = t.Name; t.Name == name {
+			return t, nil
+		}
+	}
+	return Tool{}, fmt.Errorf("no tool %.80q; the tools are: %s", name, strings.Join(names, ", "))
+}
