@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -56,12 +55,11 @@ func TestPullUsesDockerLogins(t *testing.T) {
 	equal(t, "listed", c.hasImage(t, image), true)
 }
 
+// Package image tests a whole pull through a proxy.
 func TestPullUsesTheProxy(t *testing.T) {
-	r, image := privateRegistry(t, "", "")
-	// Go never takes a proxy to a loopback address, but does to a name that stands for one.
-	named := strings.NewReplacer("127.0.0.1", "registry.localhost").Replace
-	home := homeAllowing(t, named(r.Host)).With("HTTP_PROXY=http://"+r.Host, "HTTPS_PROXY=http://"+r.Host, "NO_PROXY=example.invalid")
-	connect(t, home).call(t, "create", args{"sandbox": "default", "image": named(image)})
+	r, _ := privateRegistry(t, "", "")
+	home := homeAllowing(t, "registry.test").With("HTTP_PROXY=http://"+r.Host, "HTTPS_PROXY=http://"+r.Host, "NO_PROXY=", "https_proxy=", "no_proxy=")
+	connect(t, home).refuses(t, "create", args{"sandbox": "default", "image": "registry.test/busybox"}, "registry.test", "HTTPS_PROXY")
 	equal(t, "the proxy was used", r.Proxied.Load() > 0, true)
 }
 

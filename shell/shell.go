@@ -23,7 +23,7 @@ import (
 // the command outside any && or || keeps its `set -e` working.
 const (
 	commonSetup = `
-__sb_run='\'$__sb_source' '$__sb_dir'/command >'$__sb_dir'/out 2>'$__sb_dir'/err'
+__sb_run='\. '$__sb_dir'/command >'$__sb_dir'/out 2>'$__sb_dir'/err'
 __sb_save() {
 	{ \pwd; \printf '\0%s' "$-${__sb_jobs:+${!-}}"; \trap; \printf '\0'; \export -p; \printf '\0%s' "$1"; } >|$__sb_dir/state
 }
@@ -42,12 +42,11 @@ trap '{ \set +eux; __sb_save exit; } 2>/dev/null' EXIT
 readonly __sb_dir __sb_run __sb_jobs
 `
 	// Without disown, a later `wait` would wait for an earlier call's children.
-	bashSetup = `__sb_source=.
-__sb_reset() { \unset -f .; \set +o pipefail +o posix; \disown -a; }` + commonSetup + `readonly -f __sb_save __sb_end __sb_reset
+	bashSetup = `__sb_reset() { \unset -f .; \set +o pipefail +o posix; \disown -a; }` + commonSetup + `readonly -f __sb_save __sb_end __sb_reset
 `
 	// Other shells cannot disown, so __sb_jobs has one with children replaced.
 	// They run the EXIT trap on a signal only if that has a trap too.
-	posixSetup = `__sb_source='command .' __sb_jobs=1
+	posixSetup = `__sb_jobs=1
 __sb_reset() { \command set +o pipefail; }
 trap 'exit 143' TERM` + commonSetup
 )

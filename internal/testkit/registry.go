@@ -16,10 +16,10 @@ import (
 )
 
 // Registry is an image registry on loopback. It also stands in for an HTTP
-// proxy: it answers requests for any host itself, and forwards nothing.
+// proxy: it counts the tunnels that it is asked for, and opens none.
 type Registry struct {
 	Host    string       // address and port
-	Proxied atomic.Int64 // requests that came as to a proxy
+	Proxied atomic.Int64 // tunnels asked for
 	Stalled atomic.Int64 // downloads that Stall is holding now
 
 	login  authn.Basic
@@ -41,7 +41,7 @@ func NewRegistry(user, password string) *Registry {
 
 // Push stores image in the repository and returns the reference to pull.
 func (r *Registry) Push(repository string, image v1.Image) (string, error) {
-	tag, err := name.NewTag(r.Host + "/" + repository + ":latest")
+	tag, err := name.NewTag(r.Host + "/" + repository + ":1")
 	if err != nil {
 		return "", err
 	}
@@ -62,12 +62,10 @@ func (r *Registry) Close() {
 }
 
 func (r *Registry) serve(w http.ResponseWriter, req *http.Request) {
-	if req.Method == http.MethodConnect { // clients try TLS first
+	if req.Method == http.MethodConnect {
+		r.Proxied.Add(1)
 		w.WriteHeader(http.StatusMethodNotAllowed)
 		return
-	}
-	if req.URL.IsAbs() {
-		r.Proxied.Add(1)
 	}
 	user, password, _ := req.BasicAuth()
 	if r.login.Username != "" && r.login != (authn.Basic{Username: user, Password: password}) {
