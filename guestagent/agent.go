@@ -95,6 +95,7 @@ func (a *agent) setup(ctx context.Context, req wire.SetupRequest) (res wire.Setu
 		return res, fmt.Errorf("confine commands: %w", err)
 	}
 	boot.IgnoreSignals()
+	boot.CalmRuntime()
 	if a.machine.OwnKernel() {
 		a.flush = time.AfterFunc(flushDelay, unix.Sync)
 	}
@@ -138,6 +139,7 @@ func (a *agent) own(path string) {
 }
 
 func (a *agent) adopt(_ context.Context, req wire.AdoptRequest) (wire.None, error) {
+	a.session.SetHostName(req.Name)
 	return wire.None{}, boot.SetName(req.Name)
 }
 

@@ -2,7 +2,7 @@
 // and variables carry over, and replaces that shell from saved state whenever a
 // command ends or cripples it. Start from Session.
 //
-// A command is a file that the shell sources, with a pair of FIFOs of its own
-// for output. Afterwards the shell saves its state to a file and prints a nonce
+// A command is a file that the shell sources, with a pair of FIFOs for output
+// that no earlier process still holds. Afterwards the shell saves its state to a file and prints a nonce
 // and the exit status on a pipe that the command never had.
 package shell

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -32,7 +33,8 @@ type Config struct {
 
 // Session is the persistent shell, and the siblings that stand in while it is busy.
 type Session struct {
-	config Config
+	config   Config
+	hostName atomic.Pointer[string]
 
 	mu    sync.Mutex
 	state State
@@ -52,7 +54,14 @@ type Command struct {
 }
 
 // NewSession starts no process until the first call.
-func NewSession(config Config) *Session { return &Session{config: config, state: config.State} }
+func NewSession(config Config) *Session {
+	s := &Session{config: config, state: config.State}
+	s.SetHostName("")
+	return s
+}
+
+// SetHostName tells shells that have already started the machine's new name.
+func (s *Session) SetHostName(name string) { s.hostName.Store(&name) }
 
 // State returns the current directory and variables.
 func (s *Session) State() State {
@@ -119,7 +128,7 @@ func (s *Session) Start(cmd Command) (*Call, error) {
 		return nil, err
 	}
 	call.PID, call.Tag = call.shell.process.PID, call.shell.tag
-	nonce, err := call.shell.begin(cmd, state)
+	nonce, err := call.shell.begin(cmd, state, *s.hostName.Load())
 	if err != nil {
 		call.shell.close()
 		call.giveBack(nil)

@@ -20,14 +20,15 @@ import (
 )
 
 // The shell's side of the protocol. Names are quoted against aliases. Sourcing
-// the command outside any && or || keeps its `set -e` working.
+// the command outside any && or || keeps its `set -e` working. A shell reads its
+// input a byte at a time, so what is sent for each call is short: __r runs it, __e ends it.
 const (
 	commonSetup = `
-__sb_run='\. '$__sb_dir'/command >'$__sb_dir'/out 2>'$__sb_dir'/err'
+__r="\\. $__sb_dir/command >$__sb_dir/out 2>$__sb_dir/err </dev/null"
 __sb_save() {
 	{ \pwd; \printf '\0%s' "$-${__sb_jobs:+${!-}}"; \trap; \printf '\0'; \export -p; \printf '\0%s' "$1"; } >|$__sb_dir/state
 }
-__sb_end() {
+__e() {
 	\set -- "$1" $?
 	\set +aefuvxC
 	\unset -f eval exec command cd pwd printf trap export set
@@ -39,10 +40,10 @@ __sb_end() {
 	\printf '%s %s\n' "$1" "$2"
 }
 trap '{ \set +eux; __sb_save exit; } 2>/dev/null' EXIT
-readonly __sb_dir __sb_run __sb_jobs
+readonly __sb_dir __r __sb_jobs
 `
 	// Without disown, a later `wait` would wait for an earlier call's children.
-	bashSetup = `__sb_reset() { \unset -f .; \set +o pipefail +o posix; \disown -a; }` + commonSetup + `readonly -f __sb_save __sb_end __sb_reset
+	bashSetup = `__sb_reset() { \unset -f .; \set +o pipefail +o posix; \disown -a; }` + commonSetup + `readonly -f __sb_save __e __sb_reset
 `
 	// Other shells cannot disown, so __sb_jobs has one with children replaced.
 	// They run the EXIT trap on a signal only if that has a trap too.
@@ -63,8 +64,10 @@ type shell struct {
 	markers chan string
 	script  *os.File
 	saved   *os.File
+	buffer  bytes.Buffer // for reading it
 
 	state    State
+	hostName string
 	exports  string // what state.Env was parsed from
 	pristine string // options and traps at the start
 	limits   proc.Limits
@@ -183,10 +186,12 @@ func (sh *shell) prepare() (err error) {
 }
 
 func (sh *shell) makePipes() (err error) {
-	if sh.out, err = newFIFO(sh.dir + "/out"); err != nil {
-		return err
+	if sh.out == nil {
+		sh.out, err = newFIFO(sh.dir + "/out")
 	}
-	sh.err, err = newFIFO(sh.dir + "/err")
+	if sh.err == nil && err == nil {
+		sh.err, err = newFIFO(sh.dir + "/err")
+	}
 	return err
 }
 
@@ -207,14 +212,14 @@ func (sh *shell) load(script string) error {
 	return sh.script.Truncate(int64(len(script)))
 }
 
-const noncePrefix = "#"
+const noncePrefix = "@"
 
 // send has the shell run line and then print the nonce that it returns. The
 // marker has a line to itself, since some errors drop the rest of theirs.
 func (sh *shell) send(line string) (nonce string) {
-	nonce = rand.Text()[:16]
-	_, _ = sh.input.WriteString(line + "\n__sb_end \\" + noncePrefix + nonce + "\n") // a dead shell shows in await
-	return noncePrefix + nonce
+	nonce = noncePrefix + rand.Text()[:8]
+	_, _ = sh.input.WriteString(line + "\n__e " + nonce + "\n") // a dead shell shows in await
+	return nonce
 }
 
 // await returns the status in the marker, or the shell's own if it ends without one.
@@ -239,12 +244,8 @@ func (sh *shell) await(nonce string, slow <-chan time.Time) (status int, marked 
 // `set -n`. Once the command's pipes have closed with no marker, the shell's
 // input is closed, so it exits when it has nothing left to do.
 func (sh *shell) watch() {
-	for _, pipe := range []*Pipe{sh.out, sh.err} {
-		select {
-		case <-pipe.Ended():
-		default:
-			return
-		}
+	if sh.out.Flush() || sh.err.Flush() {
+		return
 	}
 	if sh.quiet++; sh.quiet > 2 {
 		sh.spent = true
@@ -253,11 +254,11 @@ func (sh *shell) watch() {
 }
 
 // begin starts a command in the given state.
-func (sh *shell) begin(cmd Command, state State) (nonce string, err error) {
+func (sh *shell) begin(cmd Command, state State, hostName string) (nonce string, err error) {
 	if err := sh.load(cmd.Script); err != nil {
 		return "", err
 	}
-	stdin := os.DevNull
+	line := `\eval "$__r"`
 	if len(cmd.Stdin) > 0 {
 		f, err := sh.create("in")
 		if err == nil {
@@ -267,7 +268,7 @@ func (sh *shell) begin(cmd Command, state State) (nonce string, err error) {
 		if err != nil {
 			return "", fmt.Errorf("pass stdin to the shell: %w", err)
 		}
-		stdin = f.Name()
+		line += ` \<` + f.Name()
 	}
 	sh.out.attach(cmd.Stdout)
 	sh.err.attach(cmd.Stderr)
@@ -275,7 +276,10 @@ func (sh *shell) begin(cmd Command, state State) (nonce string, err error) {
 	if prelude != "" {
 		sh.state, sh.exports = state, ""
 	}
-	return sh.send(prelude + `\eval "$__sb_run" \<` + stdin), nil
+	if sh.hostName != hostName { // bash set it at its start, perhaps as a spare
+		sh.hostName, prelude = hostName, prelude+"HOSTNAME="+Quote(hostName)+"\n"
+	}
+	return sh.send(prelude + line), nil
 }
 
 // finish waits for the command, collects its output and state, and returns its status.
@@ -288,10 +292,9 @@ func (sh *shell) finish(cmd Command, nonce string) int {
 	sh.spent = sh.spent || !marked || savedBy != nonce
 	if !sh.spent && fingerprint != sh.pristine {
 		sh.spent = true
-		status = sh.runExitTrap(cmd, status)
+		status = sh.runExitTrap(status)
 	}
-	sh.out.Finish()
-	sh.err.Finish()
+	sh.out, sh.err = sh.out.release(), sh.err.release()
 	if len(cmd.Stdin) > 0 {
 		os.Remove(sh.dir + "/in")
 	}
@@ -300,14 +303,7 @@ func (sh *shell) finish(cmd Command, nonce string) int {
 
 // runExitTrap ends the shell as a script would end, so that a trap which the
 // command set runs now, and its output is the command's.
-func (sh *shell) runExitTrap(cmd Command, status int) int {
-	sh.out.Finish()
-	sh.err.Finish()
-	if sh.makePipes() != nil {
-		return status
-	}
-	sh.out.attach(cmd.Stdout)
-	sh.err.attach(cmd.Stderr)
+func (sh *shell) runExitTrap(status int) int {
 	_, _ = fmt.Fprintf(sh.input, "\\trap - DEBUG ERR\n\\exec </dev/null >%[1]s/out 2>%[1]s/err; \\exit %d\n", sh.dir, status)
 	sh.input.Close()
 	return sh.process.Wait()
@@ -316,8 +312,9 @@ func (sh *shell) runExitTrap(cmd Command, status int) int {
 // readState takes over what the shell last saved, if it is whole. It returns
 // the shell's options and traps, and the nonce of the call that saved them.
 func (sh *shell) readState() (fingerprint, savedBy string) {
-	saved, _ := io.ReadAll(io.NewSectionReader(sh.saved, 0, 8<<20))
-	parts := strings.Split(string(saved), "\x00")
+	sh.buffer.Reset()
+	_, _ = sh.buffer.ReadFrom(io.NewSectionReader(sh.saved, 0, 8<<20)) // what is missing shows below
+	parts := strings.Split(sh.buffer.String(), "\x00")
 	if len(parts) != 4 {
 		return "", ""
 	}

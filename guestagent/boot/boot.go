@@ -58,6 +58,16 @@ func IgnoreSignals() {
 	}
 }
 
+// CalmRuntime lets the timers of the agent's threads fire late. Go's runtime
+// otherwise wakes a thread every 20 µs during a call, which under emulation
+// costs more than the call.
+func CalmRuntime() {
+	threads, _ := os.ReadDir("/proc/self/task")
+	for _, thread := range threads {
+		_ = os.WriteFile("/proc/"+thread.Name()+"/timerslack_ns", []byte("2000000"), 0) // only speed depends on it
+	}
+}
+
 // SetName sets the host name and makes it resolve, keeping what else /etc/hosts says.
 func SetName(name string) error {
 	const mark = " # sandbox-mcp\n"

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strconv"
 	"syscall"
 	"time"
@@ -74,6 +75,8 @@ func serve(cmd *cobra.Command, version string) error {
 		}
 		stop()
 	}(os.Getppid())
+	// The SDK allocates some 200 KB a call, which at the usual setting is a collection every twenty calls.
+	debug.SetGCPercent(400)
 	s := &server.Server{
 		Version: version, Project: config.ExplicitProject(cmd.Flags()),
 		Settings: func() (*config.Config, error) { return config.Load(cmd.Flags()) },

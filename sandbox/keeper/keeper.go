@@ -30,9 +30,10 @@ const (
 )
 
 type keeper struct {
-	dir  Dir
-	plan Plan
-	stop context.CancelFunc
+	dir   Dir
+	plan  Plan
+	spare bool // at its start
+	stop  context.CancelFunc
 
 	booted  chan struct{} // closed once guest or bootErr is set
 	guest   *vm.Guest
@@ -60,7 +61,7 @@ func Main(dir Dir) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
-	k := &keeper{dir: dir, plan: l.Plan, stop: stop, booted: make(chan struct{})}
+	k := &keeper{dir: dir, plan: l.Plan, spare: l.Spare, stop: stop, booted: make(chan struct{})}
 	go k.endIfUnclaimed(lease)
 	go k.serve(listener)
 	err = k.run(ctx)
@@ -126,7 +127,22 @@ func (k *keeper) boot(ctx context.Context) (*vm.Guest, error) {
 	}
 	spec := k.plan.Spec
 	spec.Dir = string(k.dir)
-	return vm.Boot(ctx, driver, spec, k.plan.Setup)
+	guest, err := vm.Boot(ctx, driver, spec, k.plan.Setup)
+	if err == nil && k.spare {
+		rehearse(ctx, guest)
+	}
+	return guest, err
+}
+
+// rehearse does in a spare what its first call will, so that the shell is
+// running, and an emulator has translated the code. That call reports any failure.
+func rehearse(ctx context.Context, guest *vm.Guest) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for _, name := range []string{"spare", "sandbox"} {
+		_, _ = wire.Adopt.Call(ctx, guest, wire.AdoptRequest{Name: name})
+		_, _ = wire.Exec.Call(ctx, guest, wire.ExecRequest{Command: wire.Command{Script: "echo"}, Yield: time.Minute, MaxOutput: 1})
+	}
 }
 
 // keepTime sets the guest's clock when the host's has jumped, as after sleep.

@@ -18,6 +18,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const defaultTimerSlack = 50_000 // nanoseconds
+
 // Options says how a Table's processes are confined.
 type Options struct {
 	// Confine, if set, runs once on the thread that starts every process.
@@ -143,6 +145,7 @@ func (t *Table) Start(spec Spec) (*Process, error) {
 	t.spawner <- func() {
 		// The child inherits the tag, so none of its own children can miss it.
 		err := p.Tag.mark(0)
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, defaultTimerSlack, 0, 0, 0) // the agent's own is longer
 		if err == nil {
 			p.PID, err = syscall.ForkExec(spec.Path, spec.Args, attr)
 			_ = untagged.mark(0) // it has just been lowered, so it can be raised
