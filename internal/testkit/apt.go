@@ -14,18 +14,17 @@ func debianSource() (mirror, suite string, err error) {
 	if err := Need("apt-get"); err != nil {
 		return "", "", err
 	}
-	targets, err := output(exec.Command("apt-get", "indextargets",
-		"--format", "$(REPO_URI) $(CODENAME)", "Label: Debian", "Identifier: Packages"))
+	targets, err := output(exec.Command("apt-get", "indextargets", "--format", "$(REPO_URI) $(SUITE) $(CODENAME) $(LABEL)", "Identifier: Packages"))
 	if err != nil {
 		return "", "", err
 	}
 	for line := range strings.Lines(targets) {
 		// Suites with a dash, such as -updates, are not whole.
-		if mirror, suite, _ = strings.Cut(strings.TrimSpace(line), " "); !strings.Contains(suite, "-") {
-			return mirror, suite, nil
+		if f := strings.Fields(line); len(f) == 4 && !strings.Contains(f[1], "-") && (f[3] == "Debian" || f[3] == "Ubuntu") {
+			return f[0], f[2], nil
 		}
 	}
-	return "", "", fmt.Errorf("%w a Debian mirror in apt's lists (try `apt-get update`)", ErrMissing)
+	return "", "", fmt.Errorf("%w a Debian or Ubuntu mirror in apt's lists (try `apt-get update`)", ErrMissing)
 }
 
 // aptSettings keeps apt's state in one folder and turns off the machine's hooks,

@@ -99,5 +99,10 @@ func NeedVM() error {
 	if runtime.GOOS != "linux" {
 		return nil
 	}
-	return Need("qemu-system-" + map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH])
+	return Need(QEMU(runtime.GOARCH))
+}
+
+// QEMU returns the name of QEMU's program for guests of arch.
+func QEMU(arch string) string {
+	return "qemu-system-" + map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[arch]
 }

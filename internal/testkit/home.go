@@ -16,8 +16,8 @@ import (
 	"sandbox-mcp/internal/hostfs"
 )
 
-// ordinaryID is the user and group that root's tests drop to.
-const ordinaryID = 65534
+// OrdinaryID is the user and group that root's tests drop to.
+const OrdinaryID = 65534
 
 // Options describe a [Home].
 type Options struct {
@@ -54,7 +54,7 @@ func NewHome(o Options) (*Home, error) {
 	}
 	h, uid := &Home{binary: binary}, os.Getuid()
 	if o.Ordinary && uid == 0 {
-		h.user, uid = &syscall.Credential{Uid: ordinaryID, Gid: ordinaryID}, ordinaryID
+		h.user, uid = &syscall.Credential{Uid: OrdinaryID, Gid: OrdinaryID}, OrdinaryID
 	}
 	cache, err := Cache(uid)
 	if err != nil {
@@ -106,7 +106,7 @@ func (h *Home) handOver(dir string) error {
 		return nil
 	}
 	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-		return errors.Join(err, os.Lchown(path, ordinaryID, ordinaryID))
+		return errors.Join(err, os.Lchown(path, OrdinaryID, OrdinaryID))
 	})
 }
 

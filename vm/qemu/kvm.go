@@ -3,6 +3,7 @@
 package qemu
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 	"sandbox-mcp/vm"
 )
 
-// probePatience is several times what a boot on KVM takes, even nested.
+// probePatience is several times what a boot on KVM takes.
 const probePatience = 5 * time.Second
 
 // kvmWorks boots a guest to find out, since /dev/kvm opens on some hosts where
@@ -39,12 +40,12 @@ func (d *Driver) kvmWorks(ctx context.Context, program string) (bool, error) {
 	}
 
 	progress.Step(ctx, "Checking that a VM boots on KVM")
-	machine, err := d.start(ctx, vm.Spec{CPUs: 1, Memory: 256 << 20}, true)
+	machine, err := d.start(ctx, vm.Spec{CPUs: 1, Memory: 256 << 20}, d.model(true))
 	if err != nil {
 		return false, err
 	}
 	defer machine.Stop()
-	probing, cancel := context.WithTimeout(ctx, probePatience)
+	probing, cancel := context.WithTimeout(ctx, cmp.Or(d.probePatience, probePatience))
 	defer cancel()
 	link, err := vm.Link(probing, machine)
 	if ctx.Err() != nil {

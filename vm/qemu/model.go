@@ -16,9 +16,20 @@ import (
 type model struct {
 	arch string
 	kvm  bool
+	// If cid is set, the agent listens on vsock at that address, as on a Mac. Only tests set it.
+	cid uint32
 }
 
 func (m model) platform() board.Platform {
+	p := m.basePlatform()
+	if m.cid != 0 { // with loopback, so that a test can dial the agent from inside
+		p.Modules = append(p.Modules, "vmw_vsock_virtio_transport", "vsock_loopback")
+		p.Parameters = append(p.Parameters, wire.VsockParameter)
+	}
+	return p
+}
+
+func (m model) basePlatform() board.Platform {
 	// A panic reboots, which -no-reboot makes an exit.
 	if m.arch == "arm64" {
 		return board.Platform{Console: "hvc0", Modules: []string{"virtio_pci", "virtio_console", "virtio_balloon"}, Parameters: []string{"panic=-1"}}
@@ -50,6 +61,9 @@ func (m model) arguments(b board.Board) []string {
 	} else {
 		args = append(args, "-serial", "chardev:console")
 	}
+	if m.cid != 0 {
+		args = append(args, "-device", fmt.Sprintf("%s,guest-cid=%d", m.onBus("vhost-vsock"), m.cid))
+	}
 	for _, d := range b.Disks {
 		// A full host disk is an error in the guest. By default it would pause the machine for good.
 		access := "discard=unmap,werror=report"
@@ -63,11 +77,13 @@ func (m model) arguments(b board.Board) []string {
 	return args
 }
 
-func (m model) virtio(device string) string {
+func (m model) virtio(device string) string { return m.onBus("virtio-" + device) }
+
+func (m model) onBus(device string) string {
 	if m.arch == "arm64" {
-		return "virtio-" + device + "-pci"
+		return device + "-pci"
 	}
-	return "virtio-" + device + "-device"
+	return device + "-device"
 }
 
 func (m model) processor(nested bool) (machine, cpu, accelerator string) {

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"runtime"
 	"syscall"
+	"time"
 
 	"sandbox-mcp/vm"
 	"sandbox-mcp/vm/board"
@@ -19,6 +20,8 @@ import (
 // Driver implements vm.Driver.
 type Driver struct {
 	Software board.Software
+
+	probePatience time.Duration // tests on slow processors raise it
 }
 
 func (d *Driver) program() (string, error) {
@@ -67,15 +70,16 @@ func (d *Driver) Start(ctx context.Context, spec vm.Spec) (vm.Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.start(ctx, spec, info.Accelerated)
+	return d.start(ctx, spec, d.model(info.Accelerated))
 }
 
-func (d *Driver) start(ctx context.Context, spec vm.Spec, kvm bool) (vm.Machine, error) {
+func (d *Driver) model(kvm bool) model { return model{arch: d.Software.Agent.Arch, kvm: kvm} }
+
+func (d *Driver) start(ctx context.Context, spec vm.Spec, m model) (vm.Machine, error) {
 	program, err := d.program()
 	if err != nil {
 		return nil, err
 	}
-	m := model{arch: d.Software.Agent.Arch, kvm: kvm}
 	b, err := board.Assemble(ctx, d.Software, m.platform(), spec)
 	if err != nil {
 		return nil, err
