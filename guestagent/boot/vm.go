@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -72,6 +73,9 @@ func (m *virtualMachine) RanOutOfMemory() bool {
 }
 
 func (*virtualMachine) Connect() (io.ReadWriteCloser, error) {
+	if slices.Contains(os.Environ(), wire.VsockParameter) {
+		return connectVsock()
+	}
 	device, err := findDevice("/sys/class/virtio-ports/*/name", wire.PortName)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,37 @@
+//go:build linux
+
+package boot
+
+import (
+	"fmt"
+	"net"
+
+	"github.com/mdlayher/vsock"
+	"golang.org/x/sys/unix"
+
+	"sandbox-mcp/internal/wire"
+)
+
+func connectVsock() (net.Conn, error) {
+	listener, err := vsock.ListenContextID(unix.VMADDR_CID_ANY, wire.VsockPort, nil)
+	if err != nil {
+		return nil, fmt.Errorf("listen for the host: %w", err)
+	}
+	return acceptHost(listener)
+}
+
+// acceptHost hangs up on every peer but the host, and closes the listener
+// before any command runs, so that none finds anything to dial.
+func acceptHost(listener net.Listener) (net.Conn, error) {
+	defer listener.Close()
+	for {
+		c, err := listener.Accept()
+		if err != nil {
+			return nil, fmt.Errorf("wait for the host: %w", err)
+		}
+		if peer, ok := c.RemoteAddr().(*vsock.Addr); ok && peer.ContextID == vsock.Host {
+			return c, nil
+		}
+		c.Close()
+	}
+}
