@@ -65,7 +65,9 @@ func Link(ctx context.Context, machine Machine) (*wire.Link, error) {
 
 // Explain adds the machine's last words to err.
 func (g *Guest) Explain(err error) error {
-	console, _ := clip.Clean(clip.LastLines([]byte(g.Machine.Console()), 15))
+	// The kernel panics when the agent exits, and its stack trace would crowd out the agent's reason.
+	console, _, _ := strings.Cut(g.Machine.Console(), "Attempted to kill init!")
+	console, _ = clip.Clean(clip.LastLines([]byte(console), 15))
 	if console = strings.TrimSpace(console); console == "" {
 		return err
 	}
