@@ -1,13 +1,60 @@
+# Works with GNU make 3.81, which macOS ships.
+
+GOOS    := $(shell go env GOOS)
 GOARCH  ?= $(shell go env GOARCH)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 AGENT   := internal/agentbin/built/agent-$(GOARCH)
 BUILD   := go build -trimpath -buildvcs=false
+PROGRAM := $(BUILD) -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build agent test bench lint pin
+# A tool's folder is named for its version, so raising the version installs it again.
+GOLANGCI_LINT := bin/tools/github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0/golangci-lint
+ACTIONLINT    := bin/tools/github.com/rhysd/actionlint/cmd/actionlint@v1.7.12/actionlint
+
+.PHONY: build agent test test-slow bench lint lint-workflows check-macos pin
 
 build: agent
-	CGO_ENABLED=0 $(BUILD) -ldflags '-s -w -X main.version=$(VERSION)' -o bin/sandbox-mcp .
+ifeq ($(GOOS),darwin)
+# macOS remembers a file's signature, and kills a program that was rewritten in place.
+	rm -f bin/sandbox-mcp.new
+	CGO_ENABLED=1 $(PROGRAM) -o bin/sandbox-mcp.new .
+	codesign --force --sign - --identifier sandbox-mcp --entitlements vm/vz/entitlements.plist bin/sandbox-mcp.new
+	mv -f bin/sandbox-mcp.new bin/sandbox-mcp
+else
+	CGO_ENABLED=0 $(PROGRAM) -o bin/sandbox-mcp .
+endif
 
 agent:
 	CGO_ENABLED=0 GOOS=linux GOARCH=$(GOARCH) $(BUILD) -ldflags '-s -w' -o $(AGENT) ./guestagent/cmd/agent
 	go tool buildid $(AGENT) | sed 's|.*/||' > $(AGENT).id
+
+test: build
+	scripts/install-packages test
+	go test -count=1 -timeout 20m ./...
+
+# The arm64 guest that a Mac boots, and KVM and vsock inside an emulated VM.
+test-slow: agent
+	scripts/install-packages test-slow
+	go test -count=1 -timeout 25m -tags slow -run '^TestSlow' -v ./vm/qemu
+
+# BENCH is a regular expression for the rows to measure.
+bench: build
+	scripts/install-packages bench
+	go run ./bench -run '$(value BENCH)'
+
+lint: $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run ./...
+
+lint-workflows: $(ACTIONLINT)
+	$(ACTIONLINT)
+
+check-macos:
+	go run ./scripts/checkmacos
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(BUILD) -o /dev/null .
+	CGO_ENABLED=0 GOOS=darwin GOARCH=amd64 $(BUILD) -o /dev/null .
+
+pin:
+	go run ./vm/kernel/internal/repin vm/kernel/pins.go
+
+$(GOLANGCI_LINT) $(ACTIONLINT):
+	GOBIN='$(CURDIR)/$(@D)' go install $(patsubst bin/tools/%,%,$(@D))
