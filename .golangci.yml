@@ -27,6 +27,8 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    modernize:
+      disable: [stringsbuilder] # it takes every short loop for a hot one
     nolintlint:
       require-explanation: true
       require-specific: true
