@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/image"
-	"sandbox-mcp/internal/progress"
 	"sandbox-mcp/state"
 	"sandbox-mcp/vm"
 	"sandbox-mcp/vm/drivers"
@@ -147,24 +145,6 @@ func (m *Manager) collectUnpacked(keep []string) (freed int64, _ error) {
 		}
 	}
 	return freed, nil
-}
-
-// layers opens the image's layers with progress.
-func (m *Manager) layers(ctx context.Context, name string, img *image.Image) (layers []vm.Layer) {
-	for i, layer := range img.Layers {
-		layers = append(layers, func() (io.ReadCloser, error) {
-			r, err := m.blobs.OpenLayer(layer)
-			if err != nil {
-				return nil, err
-			}
-			step := fmt.Sprintf("Unpacking %s, layer %d of %d", name, i+1, len(img.Layers))
-			return struct {
-				io.Reader
-				io.Closer
-			}{progress.Reader(ctx, r, step, 0), r}, nil
-		})
-	}
-	return layers
 }
 
 // HasHostImage reports whether the built-in image exists on this kind of host.

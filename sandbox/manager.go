@@ -24,6 +24,8 @@ import (
 	"sandbox-mcp/vm/drivers"
 )
 
+const imagesDir = "images"
+
 // Manager is one process's view of the state folder. Other processes share that folder as peers.
 type Manager struct {
 	Config *config.Config
@@ -41,7 +43,7 @@ func NewManager(c *config.Config) *Manager {
 		Config: c, store: state.Open(c.Paths.State),
 		drivers: drivers.Options{CacheDir: c.Paths.Cache, KernelPackage: c.Kernel, Toolchains: c.Host.Toolchains},
 	}
-	m.blobs = image.Open(m.path("images"))
+	m.blobs = image.Open(m.path(imagesDir))
 	return m
 }
 

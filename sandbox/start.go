@@ -222,7 +222,9 @@ func (m *Manager) plan(ctx context.Context, record state.Sandbox) (plan keeper.P
 	plan.Setup.Env, plan.Setup.User = img.Env, img.User
 	plan.Spec.Image = m.unpackedDir(name, img.ChainID)
 	err = hostfs.BuildOnce(ctx, plan.Spec.Image, func(scratch string) error {
-		return vm.Unpack(ctx, driver, scratch, m.layers(ctx, record.Image, img))
+		return keeper.Unpacking{
+			Driver: name, Options: m.drivers, Store: m.path(imagesDir), Name: record.Image, Layers: img.Layers, Dir: scratch,
+		}.Run(ctx)
 	})
 	if err != nil {
 		err = fmt.Errorf("unpack image %s: %w", record.Image, err)

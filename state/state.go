@@ -81,6 +81,7 @@ func (s *Store) checkFormat(tx *bolt.Tx) error {
 	if !tx.Writable() {
 		return nil
 	}
+	hostfs.ExcludeFromBackups(filepath.Dir(s.path))
 	meta, err := tx.CreateBucket(metaBucket)
 	if err != nil {
 		return err

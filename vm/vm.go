@@ -66,6 +66,13 @@ type Machine interface {
 	Stop()
 }
 
+// Pauser is a Machine whose processors can be stopped. Both calls block. The
+// guest's clock falls behind meanwhile, so follow Resume with wire.SetClock.
+type Pauser interface {
+	Pause() error
+	Resume() error
+}
+
 // HostImage is the name of the image that shows the host's own system folders.
 const HostImage = "host"
 

@@ -30,9 +30,12 @@ func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)
 // Main runs the command line and returns the exit status.
 func Main(version string, args []string) int {
 	var err error
-	if len(args) == 2 && args[0] == keeper.Command {
+	switch {
+	case len(args) == 2 && args[0] == keeper.Command:
 		err = keeper.Main(keeper.Dir(args[1]))
-	} else {
+	case len(args) == 1 && args[0] == keeper.UnpackCommand:
+		err = keeper.UnpackMain()
+	default:
 		root := rootCommand(version)
 		root.SetArgs(args)
 		err = root.Execute()

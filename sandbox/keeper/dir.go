@@ -84,7 +84,7 @@ func (d Dir) Start(ctx context.Context, plan Plan, identity *Identity) (c *net.U
 	}
 	// Connecting before the keeper exists means that it can always say why a boot failed.
 	if c, err = hostfs.Dial(d.socket()); err == nil {
-		lease, err = d.spawn(launch{Plan: plan, Spare: identity == nil}, lock, listener)
+		lease, err = d.spawn(ctx, launch{Plan: plan, Spare: identity == nil}, lock, listener)
 	}
 	listener.Close()
 	if err != nil {
@@ -104,8 +104,8 @@ func (d Dir) Start(ctx context.Context, plan Plan, identity *Identity) (c *net.U
 	return c, lease, nil
 }
 
-func (d Dir) spawn(l launch, lock *os.File, listener *net.UnixListener) (lease *os.File, err error) {
-	program, err := os.Executable()
+func (d Dir) spawn(ctx context.Context, l launch, lock *os.File, listener *net.UnixListener) (lease *os.File, err error) {
+	program, err := l.Plan.Options.Program(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -106,7 +106,9 @@ func (k *keeper) run(ctx context.Context) error {
 		<-ctx.Done() // the server hangs up once it has heard why
 		return k.bootErr
 	}
-	go k.keepTime(ctx)
+	go onClockJump(ctx, time.Now, func(now time.Time) {
+		_, _ = wire.SetClock.Call(ctx, k.guest, now) // it fails only when the machine has gone
+	})
 	select {
 	case <-ctx.Done():
 	case <-k.guest.Done():
@@ -142,22 +144,6 @@ func rehearse(ctx context.Context, guest *vm.Guest) {
 	for _, name := range []string{"spare", "sandbox"} {
 		_, _ = wire.Adopt.Call(ctx, guest, wire.AdoptRequest{Name: name})
 		_, _ = wire.Exec.Call(ctx, guest, wire.ExecRequest{Command: wire.Command{Script: "echo"}, Yield: time.Minute, MaxOutput: 1})
-	}
-}
-
-// keepTime sets the guest's clock when the host's has jumped, as after sleep.
-func (k *keeper) keepTime(ctx context.Context) {
-	const every, tolerance = 2 * time.Second, 100 * time.Millisecond
-	ticks := time.NewTicker(every)
-	defer ticks.Stop()
-	for last := time.Now(); ctx.Err() == nil; {
-		<-ticks.C
-		// Sleep stops the monotonic clock, but not the wall's.
-		if now := time.Now(); (now.Round(0).Sub(last.Round(0)) - now.Sub(last)).Abs() > tolerance {
-			if _, err := wire.SetClock.Call(ctx, k.guest, now); err == nil {
-				last = now
-			}
-		}
 	}
 }
 

@@ -45,6 +45,7 @@ func tracked[Req, Res any](k *keeper, isUse bool, h func(context.Context, Req) (
 		res, err = h(ctx, req)
 		if errors.Is(err, wire.ErrUndelivered) {
 			k.activity.close(false)
+			k.stop()
 		} else if errors.Is(err, wire.ErrLost) {
 			err = k.guest.Explain(ErrInterrupted)
 		}

@@ -2,6 +2,7 @@ package drivers
 
 import (
 	"context"
+	"os"
 
 	"sandbox-mcp/vm"
 	"sandbox-mcp/vm/board"
@@ -10,6 +11,9 @@ import (
 )
 
 const hypervisor = QEMU
+
+// Program is the binary to run for a process that starts machines.
+func (Options) Program(context.Context) (string, error) { return os.Executable() }
 
 func (o Options) open(name Name, software board.Software) vm.Driver {
 	switch name {
