@@ -12,6 +12,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -25,15 +26,15 @@ import (
 
 // agent is complete once setup has returned; the keeper sends nothing else before.
 type agent struct {
-	machine boot.Machine
-	table   *proc.Table
-	user    proc.User
-	base    shell.State // the image's, before any command
-	session *shell.Session
-	jobs    jobTable
-	runs    runTable
-	spills  spills
-	flush   *time.Timer // set in a VM
+	machine  boot.Machine
+	table    *proc.Table
+	user     proc.User
+	base     shell.State // the image's, before any command
+	session  *shell.Session
+	jobs     jobTable
+	runs     runTable
+	spills   spills
+	flushDue atomic.Bool
 }
 
 // Init serves the keeper until the link ends.
@@ -96,9 +97,6 @@ func (a *agent) setup(ctx context.Context, req wire.SetupRequest) (res wire.Setu
 	}
 	boot.IgnoreSignals()
 	boot.CalmRuntime()
-	if a.machine.OwnKernel() {
-		a.flush = time.AfterFunc(flushDelay, unix.Sync)
-	}
 	if req.Volumes.Image == "" {
 		return res, nil
 	}
@@ -144,7 +142,8 @@ func (a *agent) adopt(_ context.Context, req wire.AdoptRequest) (wire.None, erro
 }
 
 func (a *agent) setClock(_ context.Context, now time.Time) (wire.None, error) {
-	if !a.machine.OwnKernel() {
+	const tolerance = 100 * time.Millisecond // the message itself took some time
+	if !a.machine.OwnKernel() || time.Since(now).Abs() < tolerance {
 		return wire.None{}, nil
 	}
 	ts := unix.NsecToTimespec(now.UnixNano())
@@ -152,17 +151,20 @@ func (a *agent) setClock(_ context.Context, now time.Time) (wire.None, error) {
 }
 
 // flushDelay is how long after a command its writes stay in a VM's memory only.
-const flushDelay = 100 * time.Millisecond
+const flushDelay = 250 * time.Millisecond
 
 func (a *agent) flushSoon() {
-	if a.flush != nil {
-		a.flush.Reset(flushDelay)
+	if a.machine.OwnKernel() && !a.flushDue.Swap(true) {
+		time.AfterFunc(flushDelay, func() {
+			a.flushDue.Store(false)
+			unix.Sync()
+		})
 	}
 }
 
 // flushNow makes what has been written to files outlive the machine.
 func (a *agent) flushNow() {
-	if a.flush != nil {
+	if a.machine.OwnKernel() {
 		unix.Sync()
 	}
 }

@@ -143,7 +143,7 @@ func readFile(ctx context.Context, req wire.ReadRequest) (res wire.ReadResult, e
 	}
 	defer f.Close()
 	r := bufio.NewReaderSize(f, int(max(4096, min(size+1, 256<<10))))
-	if start, _ := r.Peek(12); isPicture(start) {
+	if start, _ := r.Peek(64); isPicture(start) {
 		res.Picture = true
 		res.Content, err = readWhole(r, size)
 	} else {
@@ -156,12 +156,15 @@ func readFile(ctx context.Context, req wire.ReadRequest) (res wire.ReadResult, e
 }
 
 func isPicture(start []byte) bool {
+	if _, binary := clip.Clean(start); !binary {
+		return false
+	}
 	for _, magic := range []string{"\x89PNG\r\n\x1a\n", "\xff\xd8\xff", "GIF87a", "GIF89a"} {
 		if bytes.HasPrefix(start, []byte(magic)) {
 			return true
 		}
 	}
-	return len(start) == 12 && string(start[:4]) == "RIFF" && string(start[8:]) == "WEBP"
+	return len(start) >= 12 && string(start[:4]) == "RIFF" && string(start[8:12]) == "WEBP"
 }
 
 func readWhole(r io.Reader, size int64) ([]byte, error) {

@@ -206,7 +206,11 @@ func (a *agent) kill(ctx context.Context, req wire.KillRequest) (res wire.JobRes
 	}
 	j.mu.Lock()
 	tag := j.tag
+	if sig == syscall.SIGTERM || sig == syscall.SIGINT || sig == syscall.SIGKILL {
+		j.Request.Restart = false
+	}
 	j.mu.Unlock()
+	a.saveJob(j)
 	switch {
 	case tag == 0: // it is from an earlier run
 	case sig == syscall.SIGKILL:
@@ -216,10 +220,6 @@ func (a *agent) kill(ctx context.Context, req wire.KillRequest) (res wire.JobRes
 	}
 	select {
 	case <-j.done:
-		j.mu.Lock()
-		j.Request.Restart = false
-		j.mu.Unlock()
-		a.saveJob(j)
 	case <-time.After(min(killPatience, req.Wait)):
 		notes.Addf(ctx, "The job is still running. To end it for certain, use signal KILL.")
 	case <-ctx.Done():

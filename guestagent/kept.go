@@ -19,8 +19,8 @@ import (
 
 // keptState is the shell's state as a change to the image's.
 type keptState struct {
-	Dir   string
-	Set   map[string]string
+	Dir   []byte // as bytes, since these need not be UTF-8
+	Set   map[string][]byte
 	Unset []string
 }
 
@@ -60,15 +60,23 @@ func recall[T any](path string) (value T, ok bool) {
 
 func (a *agent) saveState(state shell.State) {
 	set, unset := state.Since(a.base)
-	keep(stateFile, keptState{Dir: state.Dir, Set: set, Unset: unset})
+	kept := keptState{Dir: []byte(state.Dir), Set: map[string][]byte{}, Unset: unset}
+	for name, value := range set {
+		kept.Set[name] = []byte(value)
+	}
+	keep(stateFile, kept)
 }
 
 func (a *agent) loadState() shell.State {
 	kept, ok := recall[keptState](stateFile)
-	if !ok || !filepath.IsAbs(kept.Dir) {
+	if !ok || !filepath.IsAbs(string(kept.Dir)) {
 		return a.base
 	}
-	return shell.State{Dir: kept.Dir, Env: a.base.Env}.With(kept.Set, kept.Unset)
+	set := map[string]string{}
+	for name, value := range kept.Set {
+		set[name] = string(value)
+	}
+	return shell.State{Dir: string(kept.Dir), Env: a.base.Env}.With(set, kept.Unset)
 }
 
 func (a *agent) saveJob(j *job) {

@@ -26,28 +26,27 @@ const (
 	commonSetup = `
 __r="\\. $__sb_dir/command >$__sb_dir/out 2>$__sb_dir/err </dev/null"
 __sb_save() {
-	{ \pwd; \printf '\0%s' "$-${__sb_jobs:+${!-}}"; \trap; \printf '\0'; \export -p; \printf '\0%s' "$1"; } >|$__sb_dir/state
-}
+	\export -p; \printf '\0'; \trap; \printf '%s\0%s\0%s' "$-${__sb_jobs:+${!-}}" "${PWD-}" "$1"
+} >|$__sb_dir/state
 __e() {
-	\set -- "$1" $?
-	\set +aefuvxC
-	\unset -f eval exec command cd pwd printf trap export set
+	__sb_status=$?
+	case $-${SHELLOPTS-}${IFS-} in "$__sb_plain") ;; *) \set +aefuvxC; __sb_reset; IFS=$__sb_ifs; esac
+	\unset -f eval exec command cd printf trap export set $__sb_dot
 	\exec 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
-	IFS=' 	
-'
-	__sb_reset
-	__sb_save "$1"
-	\printf '%s %s\n' "$1" "$2"
+	$__sb_disown
+	__sb_save $1
+	\printf '%s %s\n' $1 $__sb_status
 }
 trap '{ \set +eux; __sb_save exit; } 2>/dev/null' EXIT
-readonly __sb_dir __r __sb_jobs
+readonly __r __sb_dir __sb_jobs __sb_dot __sb_disown __sb_ifs="$IFS"
 `
 	// Without disown, a later `wait` would wait for an earlier call's children.
-	bashSetup = `__sb_reset() { \unset -f .; \set +o pipefail +o posix; \disown -a; }` + commonSetup + `readonly -f __sb_save __e __sb_reset
+	bashSetup = `__sb_dot=. __sb_disown='disown -a' __sb_plain=$-$SHELLOPTS$IFS
+__sb_reset() { \set +ET +o pipefail +o posix; }` + commonSetup + `readonly -f __e __sb_save __sb_reset
 `
 	// Other shells cannot disown, so __sb_jobs has one with children replaced.
 	// They run the EXIT trap on a signal only if that has a trap too.
-	posixSetup = `__sb_jobs=1
+	posixSetup = `__sb_dot= __sb_disown= __sb_plain= __sb_jobs=1
 __sb_reset() { \command set +o pipefail; }
 trap 'exit 143' TERM` + commonSetup
 )
@@ -274,12 +273,23 @@ func (sh *shell) begin(cmd Command, state State, hostName string) (nonce string,
 	sh.err.attach(cmd.Stderr)
 	prelude := state.commandsFrom(sh.state)
 	if prelude != "" {
-		sh.state, sh.exports = state, ""
+		sh.state.Env, sh.exports = state.Env, ""
+	}
+	if state.Dir != sh.state.Dir || !sh.standsIn(state.Dir) {
+		// The command must not run anywhere else.
+		sh.state.Dir, prelude = state.Dir, fmt.Sprintf("\\cd %s 2>%s/err || \\exit\n%s", Quote(state.Dir), sh.dir, prelude)
 	}
 	if sh.hostName != hostName { // bash set it at its start, perhaps as a spare
 		sh.hostName, prelude = hostName, prelude+"HOSTNAME="+Quote(hostName)+"\n"
 	}
 	return sh.send(prelude + line), nil
+}
+
+// standsIn is false if dir was replaced after the shell entered it.
+func (sh *shell) standsIn(dir string) bool {
+	var named, actual syscall.Stat_t
+	return syscall.Stat(dir, &named) == nil && syscall.Stat("/proc/"+strconv.Itoa(sh.process.PID)+"/cwd", &actual) == nil &&
+		named.Dev == actual.Dev && named.Ino == actual.Ino
 }
 
 // finish waits for the command, collects its output and state, and returns its status.
@@ -318,13 +328,14 @@ func (sh *shell) readState() (fingerprint, savedBy string) {
 	if len(parts) != 4 {
 		return "", ""
 	}
-	if dir := strings.TrimSuffix(parts[0], "\n"); filepath.IsAbs(dir) {
+	exports, fingerprint, dir, savedBy := parts[0], parts[1], parts[2], parts[3]
+	if filepath.IsAbs(dir) {
 		sh.state.Dir = dir
 	}
-	if parts[2] != sh.exports && parts[2] != "" {
-		sh.exports, sh.state.Env = parts[2], parseExports(parts[2])
+	if exports != sh.exports && exports != "" {
+		sh.exports, sh.state.Env = exports, parseExports(exports)
 	}
-	return parts[1], parts[3]
+	return fingerprint, savedBy
 }
 
 // close ends the shell and leaves its children running.

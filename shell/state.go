@@ -17,6 +17,9 @@ type State struct {
 // maxVariable is the longest "NAME=value" that Linux passes to a program.
 const maxVariable = 128<<10 - 1
 
+// maxEnvironment is less than Linux passes in all, so that a new shell can always start.
+const maxEnvironment = 1536 << 10
+
 // Environ returns the variables as a process takes them.
 func (s State) Environ() []string {
 	environ := make([]string, 0, len(s.Env)+1)
@@ -58,12 +61,9 @@ func (s State) Since(old State) (set map[string]string, unset []string) {
 	return set, unset
 }
 
-// commandsFrom returns the shell lines that turn old into s.
+// commandsFrom returns the shell lines that turn the variables of old into those of s.
 func (s State) commandsFrom(old State) string {
 	var lines strings.Builder
-	if s.Dir != old.Dir {
-		lines.WriteString(`\cd ` + Quote(s.Dir) + "\n")
-	}
 	set, unset := s.Since(old)
 	for name, value := range set {
 		if isName(name) {
@@ -120,6 +120,12 @@ func parseExports(text string) map[string]string {
 		own := name == "_" || name == "PWD" || name == "OLDPWD" || name == "SHLVL" || name == "SHELLOPTS" || name == "BASHOPTS"
 		if ok && !own && CheckVariable(name, value) == nil {
 			env[name] = value
+		}
+	}
+	room := maxEnvironment
+	for _, name := range slices.SortedFunc(maps.Keys(env), func(a, b string) int { return len(env[a]) - len(env[b]) }) {
+		if room -= len(name) + len(env[name]) + 10; room < 0 { // with its pointer and punctuation
+			delete(env, name)
 		}
 	}
 	return env

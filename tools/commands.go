@@ -72,9 +72,14 @@ type pythonInput struct {
 	target
 }
 
+// runPython runs the file on stdin under its real name, which tracebacks and
+// multiprocessing need, with the working directory on the module path.
+const runPython = `python3 -c '__file__ = __import__("os").readlink("/proc/self/fd/0")
+exec(compile(open(0, "rb", closefd=False).read(), __file__, "exec"))'`
+
 func pythonTool(ctx context.Context, s *Service, in pythonInput) (execOutput, error) {
 	return s.exec(ctx, in.Sandbox, wire.ExecRequest{
-		Command: wire.Command{Script: "python3 -"}, Label: "python: " + in.Code,
+		Command: wire.Command{Script: runPython}, Label: "python: " + in.Code,
 		Stdin: []byte(in.Code), Timeout: in.Timeout.duration(),
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -48,7 +49,8 @@ func Detect() (Machine, error) {
 }
 
 // IgnoreSignals puts the agent out of reach. The kernel spares init every
-// signal that it has no handler for, and Go's runtime handles them all.
+// signal that it has no handler for, and Go's runtime handles them all. The
+// price is that a memory fault in the agent ends it rather than panics.
 func IgnoreSignals() {
 	var byDefault [4]uint64 // a zeroed struct sigaction
 	for sig := unix.Signal(1); sig <= 64; sig++ {
@@ -58,13 +60,19 @@ func IgnoreSignals() {
 	}
 }
 
-// CalmRuntime lets the timers of the agent's threads fire late. Go's runtime
-// otherwise wakes a thread every 20 µs during a call, which under emulation
-// costs more than the call.
+// CalmRuntime lets the Go runtime's monitor, which is the first thread that it
+// starts, wake late. Otherwise it wakes every 20 µs during a call, which under
+// emulation costs more than the call.
 func CalmRuntime() {
 	threads, _ := os.ReadDir("/proc/self/task")
+	var ids []int
 	for _, thread := range threads {
-		_ = os.WriteFile("/proc/"+thread.Name()+"/timerslack_ns", []byte("2000000"), 0) // only speed depends on it
+		if id, _ := strconv.Atoi(thread.Name()); id > 1 {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) > 0 {
+		_ = os.WriteFile(fmt.Sprintf("/proc/%d/timerslack_ns", slices.Min(ids)), []byte("10000000"), 0) // only speed depends on it
 	}
 }
 

@@ -37,7 +37,7 @@ func Addf(ctx context.Context, format string, args ...any) {
 		return
 	}
 	note := fmt.Sprintf(format, args...)
-	note = strings.ToValidUTF8(note[:min(len(note), maxLength)], "")
+	note = strings.ToValidUTF8(strings.Clone(note[:min(len(note), maxLength)]), "")
 	list.mu.Lock()
 	defer list.mu.Unlock()
 	if len(list.notes) < maxNotes && !slices.Contains(list.notes, note) {

@@ -8,16 +8,22 @@ import (
 	_ "image/gif" // formats that a guest's file may have
 	"image/jpeg"
 	_ "image/png"
+	"sync"
 
 	"golang.org/x/image/draw"
 	_ "golang.org/x/image/webp"
 )
 
 const (
-	maxBytes  = 700 << 10 // under 1 MB as base64
-	maxSide   = 2000      // models refuse or shrink more
-	maxPixels = 100e6     // that are decoded
+	maxBytes = 700 << 10 // under 1 MB as base64
+	maxSide  = 2000      // models refuse or shrink more
+	// What is decoded is bounded, since a small file can claim any size.
+	maxSourcePixels = 64e6
+	maxSourceSide   = 60000
 )
+
+// decoding keeps to one picture in memory at a time.
+var decoding sync.Mutex
 
 // Picture is an encoded picture.
 type Picture struct {
@@ -42,9 +48,11 @@ func Fit(data []byte) (*Picture, error) {
 		return nil, err
 	}
 	size := image.Pt(header.Width, header.Height)
-	if float64(size.X)*float64(size.Y) > maxPixels {
-		return nil, fmt.Errorf("it has %dx%d pixels, over the limit of 100 million; shrink it in the sandbox", size.X, size.Y)
+	if max(size.X, size.Y) > maxSourceSide || size.X*size.Y > maxSourcePixels {
+		return nil, fmt.Errorf("it has %dx%d pixels, over the limit of 64 million or %d a side; shrink it in the sandbox", size.X, size.Y, maxSourceSide)
 	}
+	decoding.Lock()
+	defer decoding.Unlock()
 	source, _, err := image.Decode(bytes.NewReader(data)) // a damaged one would fail the model's whole request
 	if err != nil {
 		return nil, err
@@ -55,7 +63,7 @@ func Fit(data []byte) (*Picture, error) {
 		p.Size = image.Pt(max(1, size.X*side/longest), max(1, size.Y*side/longest))
 		scaled := image.NewRGBA(image.Rectangle{Max: p.Size})
 		draw.Draw(scaled, scaled.Rect, image.White, image.Point{}, draw.Src) // JPEG has no transparency
-		draw.BiLinear.Scale(scaled, scaled.Rect, source, source.Bounds(), draw.Over, nil)
+		draw.ApproxBiLinear.Scale(scaled, scaled.Rect, source, source.Bounds(), draw.Over, nil)
 		var encoded bytes.Buffer
 		if err := jpeg.Encode(&encoded, scaled, &jpeg.Options{Quality: 85}); err != nil {
 			return nil, err

@@ -214,6 +214,9 @@ func (s *Stream) Join(c HalfCloser) {
 		_ = s.CloseWrite() // a failure shows in the other direction
 	}()
 	if _, err := s.WriteTo(c); err != nil {
+		if tcp, ok := c.(interface{ SetLinger(sec int) error }); ok {
+			_ = tcp.SetLinger(0) // a reset, so that the cut does not pass for an end
+		}
 		return
 	}
 	_ = c.CloseWrite() // the reader above meets the same failure

@@ -18,8 +18,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const defaultTimerSlack = 50_000 // nanoseconds
-
 // Options says how a Table's processes are confined.
 type Options struct {
 	// Confine, if set, runs once on the thread that starts every process.
@@ -145,7 +143,6 @@ func (t *Table) Start(spec Spec) (*Process, error) {
 	t.spawner <- func() {
 		// The child inherits the tag, so none of its own children can miss it.
 		err := p.Tag.mark(0)
-		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, defaultTimerSlack, 0, 0, 0) // the agent's own is longer
 		if err == nil {
 			p.PID, err = syscall.ForkExec(spec.Path, spec.Args, attr)
 			_ = untagged.mark(0) // it has just been lowered, so it can be raised
@@ -155,7 +152,7 @@ func (t *Table) Start(spec Spec) (*Process, error) {
 	err := <-started
 	runtime.KeepAlive(spec)
 	if err != nil {
-		return nil, fmt.Errorf("start %s: %w", spec.Path, err)
+		return nil, fmt.Errorf("start %s as user %s in %s: %w", spec.Path, spec.User.Name, spec.Dir, err)
 	}
 	if limit := uint64(t.options.MaxProcesses); limit > 0 {
 		_ = unix.Prlimit(p.PID, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit, Max: limit}, nil) // fails where the host's is lower

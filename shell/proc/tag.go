@@ -17,9 +17,9 @@ import (
 // RLIMIT_LOCKS, which Linux does not enforce.
 type Tag uint64
 
-const untagged = Tag(unix.RLIM_INFINITY)
+const firstTag, untagged = Tag(1 << 30), Tag(unix.RLIM_INFINITY)
 
-func (t *Table) newTag() Tag { return Tag(1<<30 + t.tags.Add(1)) }
+func (t *Table) newTag() Tag { return firstTag + Tag(t.tags.Add(1)) }
 
 // Retag gives p a new tag. The children that it already has keep theirs.
 func (t *Table) Retag(p *Process) (Tag, error) {
@@ -41,10 +41,9 @@ func (tag Tag) bearers() []int {
 		if p.Zombie || p.PID == os.Getpid() || unix.Prlimit(p.PID, unix.RLIMIT_LOCKS, nil, &limit) != nil {
 			continue
 		}
-		switch Tag(limit.Cur) {
-		case tag:
+		if borne := Tag(limit.Cur); borne == tag {
 			found = append(found, p.PID)
-		case untagged:
+		} else if borne < firstTag || borne == untagged {
 			strays[p.Parent] = append(strays[p.Parent], p.PID)
 		}
 	}
