@@ -33,6 +33,8 @@ type Config struct {
 	Toolsets, DisabledTools, ImageRegistries []string
 	Host                                     struct{ Toolchains []string }
 	Profiles                                 map[string]Shape // by sandbox name, with the top-level keys filled in
+	Network                                  Network
+	Networks                                 map[string]Network // of the profiles that have one, filled in likewise
 	Paths                                    Paths
 }
 
@@ -60,7 +62,8 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{Paths: paths, Profiles: map[string]Shape{}}
+	c := &Config{Paths: paths, Profiles: map[string]Shape{}, Networks: map[string]Network{}}
+	c.Network.Allow = []string{"@packages"}
 	keys := topKeys(c)
 	for _, k := range keys {
 		if err := k.set(typed(k.fallback)); err != nil {
@@ -106,8 +109,11 @@ func (k key) override(flags *pflag.FlagSet) error {
 }
 
 func (c *Config) setEntry(e entry) error {
-	if e.path[0] == "host" {
+	switch e.path[0] {
+	case "host":
 		return setInTable(hostKeys(c), e.path[1:], e.value)
+	case "network":
+		return setInTable(networkKeys(&c.Network), e.path[1:], e.value)
 	}
 	return setInTable(topKeys(c), e.path, e.value)
 }
@@ -120,6 +126,12 @@ func (c *Config) setProfileEntry(e entry) error {
 		return nil
 	}
 	name := e.path[1]
+	if len(e.path) > 2 && e.path[2] == "network" {
+		network := c.NetworkFor(name)
+		err := setInTable(networkKeys(&network), e.path[3:], e.value)
+		c.Networks[name] = network
+		return err
+	}
 	shape, ok := c.Profiles[name]
 	if !ok {
 		shape = c.Shape

@@ -70,6 +70,8 @@ func TestDefaults(t *testing.T) {
 		Toolsets:        []string{"core"},
 		ImageRegistries: []string{"docker.io", "ghcr.io", "quay.io", "mcr.microsoft.com"},
 		Profiles:        map[string]Shape{},
+		Network:         Network{Allow: []string{"@packages"}},
+		Networks:        map[string]Network{},
 		Paths:           Paths{home + "/.config/sandbox-mcp/config.toml", home + "/.local/state/sandbox-mcp", home + "/.cache/sandbox-mcp"},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -125,39 +127,69 @@ func TestProfiles(t *testing.T) {
 	}
 }
 
+func TestNetworkOfProfiles(t *testing.T) {
+	newHome(t)
+	c, err := load(t, `
+[profiles.offline.network]
+allow = []
+[profiles.db]
+network = {host_ports = [5432]}
+[network]
+allow = ["@Code", "Example.COM.:443"]
+deny = ["10.1.2.3/8"]
+host_ports = [80]`)
+	must(t, err)
+	allow, deny := []string{"@code", "example.com:443"}, []string{"10.0.0.0/8"}
+	for name, want := range map[string]Network{
+		"other":   {allow, deny, []int{80}},
+		"offline": {nil, deny, []int{80}},
+		"db":      {allow, deny, []int{5432}},
+	} {
+		if diff := cmp.Diff(want, c.NetworkFor(name)); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
 func TestBadFile(t *testing.T) {
 	newHome(t)
 	for content, want := range map[string]string{
-		"\nmemroy = '1G'":                "config.toml:2: memroy: unknown key; the keys here are isolation,",
-		"\n\n[network]":                  ":3: network: unknown key",
-		"[host]\npool = 1":               ":2: host.pool: unknown key",
-		"[profiles.a]\npool = 1":         ":2: profiles.a.pool: unknown key",
-		"[profiles.a]\n\nmemory = 512":   ":3: profiles.a.memory: 512B of memory is too little; use at least 128M",
-		"[profiles]\ncpus = 1":           ":2: profiles.cpus: put the keys of a profile under [profiles.NAME]",
-		"[[profiles]]":                   ":1: profiles: write a table's name in single",
-		"host = 1":                       ":1: host: this is a table",
-		"[cpus]":                         ":1: cpus: takes a single value",
-		"cpus = []":                      ":1: cpus: takes a single value",
-		"cpus.most = 1":                  ":1: cpus.most: unknown key",
-		"cpus = 0":                       "use at least 1",
-		"cpus = 1.5":                     "not a whole number",
-		"pool = 1000":                    "use at most 64",
-		"pool = 1\npool = 2":             "config.toml:2: ",
-		"\nmemory = 2G":                  "config.toml:2: ",
-		"image = 'open":                  "config.toml:1: ",
-		"image = 3.13":                   "put the value in quotes",
-		"disk = '2T'":                    "use 256M to 1T",
-		"disk = '255M'":                  "use 256M to 1T",
-		"idle_ttl = 0":                   "not a duration above zero",
-		"idle_ttl = 'soon'":              "not a duration above zero",
-		"isolation = 'docker'":           "not available in this version; use auto, vm or container",
-		"toolsets = ['web']":             `"web" is not a toolset`,
-		"toolsets = 'core'":              "takes a list",
-		"toolsets = [1]":                 "only text in quotes",
-		"virtualization = 'maybe'":       "neither true nor false",
-		"image_registries = ['a.io/b']":  "write only its host",
-		"host.toolchains = ['']":         "empty path",
-		"#" + strings.Repeat("x", 1<<20): "too large for a settings file",
+		"\nmemroy = '1G'":                      "config.toml:2: memroy: unknown key; the keys here are isolation,",
+		"\n\n[netwrok]":                        ":3: netwrok: unknown key",
+		"[network]\nalow = []":                 ":2: network.alow: unknown key; the keys here are allow, deny, host_ports",
+		"network.allow = ['http://a.test/x']":  `:1: network.allow: a URL is not a network rule; write only its host, such as "a.test"`,
+		"[profiles.a.network]\ndeny = ['a b']": `:2: profiles.a.network.deny: "a b" is not a network rule`,
+		"profiles.a.network = false":           "this is a table",
+		"network.host_ports = [70000]":         "use 1 to 65535",
+		"network.host_ports = 80":              "write it like [5432, 8080]",
+		"[host]\npool = 1":                     ":2: host.pool: unknown key",
+		"[profiles.a]\npool = 1":               ":2: profiles.a.pool: unknown key",
+		"[profiles.a]\n\nmemory = 512":         ":3: profiles.a.memory: 512B of memory is too little; use at least 128M",
+		"[profiles]\ncpus = 1":                 ":2: profiles.cpus: put the keys of a profile under [profiles.NAME]",
+		"[[profiles]]":                         ":1: profiles: write a table's name in single",
+		"host = 1":                             ":1: host: this is a table",
+		"[cpus]":                               ":1: cpus: takes a single value",
+		"cpus = []":                            ":1: cpus: takes a single value",
+		"cpus.most = 1":                        ":1: cpus.most: unknown key",
+		"cpus = 0":                             "use at least 1",
+		"cpus = 1.5":                           "not a whole number",
+		"pool = 1000":                          "use at most 64",
+		"pool = 1\npool = 2":                   "config.toml:2: ",
+		"\nmemory = 2G":                        "config.toml:2: ",
+		"image = 'open":                        "config.toml:1: ",
+		"image = 3.13":                         "put the value in quotes",
+		"disk = '2T'":                          "use 256M to 1T",
+		"disk = '255M'":                        "use 256M to 1T",
+		"idle_ttl = 0":                         "not a duration above zero",
+		"idle_ttl = 'soon'":                    "not a duration above zero",
+		"isolation = 'docker'":                 "not available in this version; use auto, vm or container",
+		"toolsets = ['web']":                   `"web" is not a toolset`,
+		"toolsets = 'core'":                    "takes a list",
+		"toolsets = [1]":                       "only text in quotes",
+		"virtualization = 'maybe'":             "neither true nor false",
+		"image_registries = ['a.io/b']":        "write only its host",
+		"host.toolchains = ['']":               "empty path",
+		"#" + strings.Repeat("x", 1<<20):       "too large for a settings file",
 	} {
 		_, err := load(t, content)
 		wantError(t, err, want)

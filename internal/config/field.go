@@ -12,9 +12,10 @@ import (
 
 // value is a setting as it was written, before its key gives it a meaning.
 type value struct {
-	kind  unstable.Kind // Invalid for a flag, variable or default, which has no type
-	texts []string      // a scalar, the items of an array, or each use of a flag
-	dir   string        // where relative paths start; empty for the working directory
+	kind    unstable.Kind // Invalid for a flag, variable or default, which has no type
+	texts   []string      // a scalar, the items of an array, or each use of a flag
+	numbers bool          // some item of the array is a whole number
+	dir     string        // where relative paths start; empty for the working directory
 }
 
 func typed(texts ...string) value { return value{texts: texts} }
@@ -112,13 +113,15 @@ func duration(p *time.Duration) field {
 }
 
 // list is an array in the file, and items between commas elsewhere.
-func list(p *[]string, parse func(string) (string, error)) field {
+func list[T any](p *[]T, parse func(string) (T, error)) field {
 	return field{"list", func(v value) error {
 		items := v.texts
 		if v.kind == unstable.Invalid {
 			items = strings.Fields(strings.ReplaceAll(strings.Join(items, ","), ",", " "))
 		} else if v.kind != unstable.Array {
 			return errors.New(`takes a list; write it like ["a", "b"]`)
+		} else if v.numbers {
+			return errors.New("this list holds only text in quotes")
 		}
 		*p = nil
 		for _, item := range items {

@@ -125,10 +125,13 @@ func (w *walker) keyValue(table []string, node *unstable.Node) error {
 		return nil
 	case unstable.Array:
 		for items := v.Children(); items.Next(); {
-			if items.Node().Kind != unstable.String {
-				return e.fault(errors.New("a list holds only text in quotes"))
+			item := items.Node()
+			if item.Kind == unstable.Integer {
+				e.value.numbers = true
+			} else if item.Kind != unstable.String {
+				return e.fault(errors.New("a list holds only text in quotes, or port numbers"))
 			}
-			e.value.texts = append(e.value.texts, string(items.Node().Data))
+			e.value.texts = append(e.value.texts, scalarText(item))
 		}
 	default:
 		e.value.texts = []string{scalarText(v)}
