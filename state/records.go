@@ -6,6 +6,7 @@ import "time"
 var (
 	Sandboxes = Table[Sandbox]{"sandboxes"}
 	Images    = Table[Image]{"images"}
+	Approvals = Table[Approval]{"approvals"}
 )
 
 // Sandbox is what outlasts a sandbox's processes. Whether it runs is never
@@ -36,4 +37,15 @@ type Image struct {
 	Key
 	Digest string `json:"digest"`
 	Size   int64  `json:"size"`
+}
+
+// HostApproval is the kind of approval whose value is a rule of the network's allowlist.
+const HostApproval = "host"
+
+// Approval is a person's standing consent within a project. Its name is its kind, a colon and its value.
+type Approval struct {
+	Key
+	Kind    string    `json:"kind"`
+	Value   string    `json:"value"`
+	Granted time.Time `json:"granted"`
 }

@@ -1,5 +1,5 @@
 // Package state is the bbolt file that servers and keepers share: which
-// sandboxes and images exist. Start from Open. The file is open only during a
+// sandboxes, images and approvals exist. Start from Open. The file is open only during a
 // transaction, so any number of processes take turns.
 package state
 
