@@ -34,6 +34,10 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - path: tools/server/ # MCP has deprecated roots, but they are still how clients name a project
+        linters: [staticcheck]
+        text: "SA1019.*(Root|roots)"
 
 formatters:
   enable: [gofmt, goimports]

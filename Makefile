@@ -11,7 +11,7 @@ PROGRAM := $(BUILD) -ldflags '-s -w -X main.version=$(VERSION)'
 GOLANGCI_LINT := bin/tools/github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0/golangci-lint
 ACTIONLINT    := bin/tools/github.com/rhysd/actionlint/cmd/actionlint@v1.7.12/actionlint
 
-.PHONY: build agent test test-slow bench lint lint-workflows check-macos pin
+.PHONY: build agent archive test test-slow test-vz bench lint lint-workflows check-macos pin
 
 build: agent
 ifeq ($(GOOS),darwin)
@@ -28,14 +28,25 @@ agent:
 	CGO_ENABLED=0 GOOS=linux GOARCH=$(GOARCH) $(BUILD) -ldflags '-s -w' -o $(AGENT) ./guestagent/cmd/agent
 	go tool buildid $(AGENT) | sed 's|.*/||' > $(AGENT).id
 
+archive: build
+	mkdir -p dist
+	tar -czf dist/sandbox-mcp-$(VERSION)-$(GOOS)-$(GOARCH).tar.gz README.md CHANGELOG.md docs -C bin sandbox-mcp
+
 test: build
 	scripts/install-packages test
 	go test -count=1 -timeout 20m ./...
 
-# The arm64 guest that a Mac boots, and KVM and vsock inside an emulated VM.
-test-slow: agent
+# On a Mac. VMTEST_FILES names a folder that holds busybox.tar; see docs/development.md.
+test-vz: agent
+	rm -f bin/vz.test
+	CGO_ENABLED=1 go test -c -o bin/vz.test ./vm/vz
+	codesign --force --sign - --entitlements vm/vz/entitlements.plist bin/vz.test
+	cd vm/vz && ../../bin/vz.test -test.v -test.timeout 20m
+
+# The arm64 guest that a Mac boots, KVM and vsock inside an emulated VM, and installs under emulation.
+test-slow: build
 	scripts/install-packages test-slow
-	go test -count=1 -timeout 25m -tags slow -run '^TestSlow' -v ./vm/qemu
+	go test -count=1 -timeout 25m -tags slow -run '^TestSlow' -p 1 -v ./vm/qemu ./e2e
 
 # BENCH is a regular expression for the rows to measure.
 bench: build

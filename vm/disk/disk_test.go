@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"sandbox-mcp/internal/testkit"
 )
 
 func must(t rapid.TB, err error) {
@@ -54,7 +56,7 @@ func e2fs(t *testing.T, program string, args ...string) string {
 	t.Helper()
 	path, err := exec.LookPath("/sbin/" + program)
 	if err != nil {
-		t.Skipf("%s is not installed", program)
+		testkit.Check(t, testkit.Need("/sbin/"+program))
 	}
 	out, err := exec.CommandContext(t.Context(), path, args...).CombinedOutput()
 	if err != nil {

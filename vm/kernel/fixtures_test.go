@@ -20,6 +20,7 @@ import (
 	"github.com/ulikunitz/xz"
 
 	"sandbox-mcp/internal/hostfs"
+	"sandbox-mcp/internal/testkit"
 	"sandbox-mcp/vm/kernel/internal/apt"
 )
 
@@ -74,7 +75,7 @@ func realPackage(t *testing.T, arch string) []byte {
 		return hostfs.WriteFile(filepath.Join(scratch, "kernel.deb"), readFile(t, path))
 	})
 	if errors.Is(err, apt.ErrUnavailable) {
-		t.Skip(err)
+		testkit.Check(t, fmt.Errorf("%w a Debian mirror: %w", testkit.ErrMissing, err))
 	}
 	must(t, err)
 	return readFile(t, filepath.Join(dir, "kernel.deb"))

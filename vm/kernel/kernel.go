@@ -22,7 +22,7 @@ import (
 // The layout of one kernel's folder in the cache. Raise layoutVersion when
 // what is written there changes, an initramfs included.
 const (
-	layoutVersion = 1
+	layoutVersion = 2
 	imageFile     = "image"
 	manifestFile  = "manifest.json"
 )

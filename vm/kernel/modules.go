@@ -19,6 +19,7 @@ import (
 var keptModules = []string{
 	"virtio_mmio", "virtio_pci", "virtio_console", "virtio_blk", "virtio_rng", "virtio_balloon",
 	"ext4", "overlay",
+	"nf_tables", "nft_chain_nat", "nft_nat",
 	"vsock", "vmw_vsock_virtio_transport", "vhost_vsock", "vsock_loopback",
 	"kvm", "kvm_amd", "kvm_intel",
 }

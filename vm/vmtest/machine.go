@@ -58,12 +58,7 @@ func checkSize(t *testing.T, g Guest, spec vm.Spec) {
 	}
 }
 
-type pauser interface {
-	Pause() error
-	Resume() error
-}
-
-func testPause(t *testing.T, g Guest, pauser pauser) {
+func testPause(t *testing.T, g Guest, pauser vm.Pauser) {
 	g.Sh(t, "unexported=kept")
 	testkit.Check(t, pauser.Pause())
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)

@@ -76,7 +76,7 @@ func (s *suite) running(t *testing.T) {
 		run("set clock", testSetClock)
 		run("size", func(t *testing.T, g Guest) { checkSize(t, g, spec) })
 	}
-	if p, ok := g.Machine.(pauser); ok {
+	if p, ok := g.Machine.(vm.Pauser); ok {
 		t.Run("pause", func(t *testing.T) { testPause(t, g, p) })
 	}
 	run("shared image", s.sharedImage)

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"strings"
 	"testing"
 
 	"sandbox-mcp/internal/progress"
+	"sandbox-mcp/internal/testkit"
 )
 
 func TestPickMirrors(t *testing.T) {
@@ -46,9 +46,7 @@ func TestStatusBecomesProgress(t *testing.T) {
 
 // updateFrom has a private apt read its lists from a local mirror.
 func updateFrom(ctx context.Context, t *testing.T, mirror http.HandlerFunc) error {
-	if _, err := exec.LookPath("/usr/bin/apt-get"); err != nil {
-		t.Skip("apt is not installed")
-	}
+	testkit.Check(t, testkit.Need("/usr/bin/apt-get"))
 	server := httptest.NewServer(mirror)
 	defer server.Close()
 	apt, err := newPrivate(mirrors{main: server.URL}, "arm64", t.TempDir())
