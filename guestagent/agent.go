@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandbox-mcp/guestagent/boot"
+	"sandbox-mcp/guestagent/netif"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/shell"
 	"sandbox-mcp/shell/proc"
@@ -27,6 +28,8 @@ import (
 // agent is complete once setup has returned; the keeper sends nothing else before.
 type agent struct {
 	machine  boot.Machine
+	keeper   wire.Caller
+	secrets  atomic.Pointer[map[string]string] // nil until adopted
 	table    *proc.Table
 	user     proc.User
 	base     shell.State // the image's, before any command
@@ -55,7 +58,7 @@ func Init() error {
 	if err != nil {
 		return err
 	}
-	link.Serve(context.Background(), (&agent{machine: machine}).routes())
+	link.Serve(context.Background(), (&agent{machine: machine, keeper: link}).routes(), 0)
 	return nil
 }
 
@@ -84,33 +87,36 @@ func (a *agent) routes() *wire.Mux {
 	return m
 }
 
-func (a *agent) setup(ctx context.Context, req wire.SetupRequest) (res wire.SetupResult, err error) {
+func (a *agent) setup(ctx context.Context, req wire.SetupRequest) (none wire.None, err error) {
 	if _, err := a.setClock(ctx, req.Now); err != nil {
-		return res, err
+		return none, err
 	}
 	options, err := a.machine.Enter(req)
 	if err != nil {
-		return res, err
+		return none, err
 	}
 	if a.table, err = proc.NewTable(options); err != nil {
-		return res, fmt.Errorf("confine commands: %w", err)
+		return none, fmt.Errorf("confine commands: %w", err)
 	}
 	boot.IgnoreSignals()
 	boot.CalmRuntime()
 	if req.Volumes.Image == "" {
-		return res, nil
+		return none, nil
 	}
 	if a.user, err = proc.LookupUser(req.User); err != nil {
-		return res, fmt.Errorf("the image's USER: %w", err)
+		return none, fmt.Errorf("the image's USER: %w", err)
 	}
 	if entries, err := os.ReadDir(wire.Workspace); err == nil && len(entries) == 0 {
 		a.own(wire.Workspace)
 	}
-	a.base = baseState(a.user, req.Env)
+	if err := netif.Start(a.keeper); err != nil {
+		return none, fmt.Errorf("set up the network (the kernel needs nftables with NAT): %w", err)
+	}
+	a.base = baseState(a.user, append(req.Env, boot.Configure(req)...))
 	a.session = shell.NewSession(shell.Config{
 		Table: a.table, Scratch: boot.ScratchDir, User: a.user, State: a.loadState(), Changed: a.saveState,
 	})
-	return a.loadJobs(), nil
+	return none, nil
 }
 
 // baseState is the image's variables over defaults that keep programs from waiting for a person.
@@ -118,7 +124,7 @@ func baseState(user proc.User, imageEnv []string) shell.State {
 	env := map[string]string{
 		"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"HOME": user.Home, "USER": user.Name, "LANG": "C.UTF-8",
-		"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0",
+		"PAGER": "cat", "GIT_EDITOR": "true",
 		"DEBIAN_FRONTEND": "noninteractive", "PYTHONUNBUFFERED": "1",
 	}
 	for _, variable := range imageEnv {
@@ -136,9 +142,20 @@ func (a *agent) own(path string) {
 	}
 }
 
-func (a *agent) adopt(_ context.Context, req wire.AdoptRequest) (wire.None, error) {
+// adopt is never called twice at once.
+func (a *agent) adopt(_ context.Context, req wire.AdoptRequest) (res wire.AdoptResult, _ error) {
+	if err := boot.SetName(req.Name); err != nil {
+		return res, err
+	}
 	a.session.SetHostName(req.Name)
-	return wire.None{}, boot.SetName(req.Name)
+	old := a.secrets.Swap(&req.Secrets)
+	if old == nil { // the first time: jobs may start now that they would have their secrets
+		a.session.Update("", req.Secrets, nil)
+		return a.loadJobs(), nil
+	}
+	changed, removed := shell.State{Env: req.Secrets}.Since(shell.State{Env: *old})
+	a.session.Update("", changed, removed)
+	return res, nil
 }
 
 func (a *agent) setClock(_ context.Context, now time.Time) (wire.None, error) {

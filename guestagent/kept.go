@@ -62,7 +62,9 @@ func (a *agent) saveState(state shell.State) {
 	set, unset := state.Since(a.base)
 	kept := keptState{Dir: []byte(state.Dir), Set: map[string][]byte{}, Unset: unset}
 	for name, value := range set {
-		kept.Set[name] = []byte(value)
+		if secrets := a.secrets.Load(); secrets == nil || (*secrets)[name] != value || value == "" {
+			kept.Set[name] = []byte(value)
+		}
 	}
 	keep(stateFile, kept)
 }
@@ -102,7 +104,7 @@ func (a *agent) freezeJobs() {
 }
 
 // loadJobs brings back the last run's jobs as ended ones, and starts those that asked for it.
-func (a *agent) loadJobs() (res wire.SetupResult) {
+func (a *agent) loadJobs() (res wire.AdoptResult) {
 	files, _ := filepath.Glob(jobFile("*"))
 	for _, file := range files {
 		kept, ok := recall[keptJob](file)

@@ -44,7 +44,8 @@ func (m *Manager) Warm() {
 	go func() {
 		for {
 			// What stops a spare also stops the next sandbox, whose caller hears of it.
-			for m.Config.Pool > 0 && m.addSpare(ctx) {
+			if m.Config.Pool > 0 && m.addSpare(ctx) {
+				continue
 			}
 			select {
 			case <-wanted:

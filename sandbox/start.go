@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sandbox-mcp/internal/config"
+	"sandbox-mcp/internal/egress"
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/progress"
@@ -63,7 +64,7 @@ func (p *Project) attach(ctx context.Context, name string) (state.Sandbox, io.Re
 func (p *Project) identity(record state.Sandbox) *keeper.Identity {
 	return &keeper.Identity{
 		Key: record.Key, StateDir: p.Config.Paths.State, ProjectDir: p.stateDir,
-		IdleTTL: p.Config.IdleTTL, Forwards: record.Forwards,
+		IdleTTL: p.Config.IdleTTL, Forwards: record.Forwards, Network: egress.Policy(p.Config.NetworkFor(record.Name)),
 	}
 }
 

@@ -151,7 +151,10 @@ func (a argument) decode(value json.RawMessage, field reflect.Value) error {
 	case reflect.Int, reflect.Float64:
 		return a.decodeNumber(unwrapString(value), field)
 	default:
-		if fastjson.Unmarshal(unwrapString(value), field.Addr().Interface()) != nil {
+		inner := unwrapString(value)
+		if list, ok := field.Addr().Interface().(*[]string); ok && value[0] == '"' && !bytes.HasPrefix(inner, []byte("[")) {
+			*list = strings.Fields(string(inner))
+		} else if fastjson.Unmarshal(inner, field.Addr().Interface()) != nil {
 			return fmt.Errorf("an %s of strings", schemaOf(field.Type()).Type)
 		}
 	}

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"sandbox-mcp/internal/clip"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox"
+	"sandbox-mcp/sandbox/keeper"
 )
 
 func commandTools() []Tool {
@@ -60,10 +60,10 @@ func (o execOutput) text() string {
 }
 
 func execTool(ctx context.Context, s *Service, in execInput) (execOutput, error) {
-	return s.exec(ctx, in.Sandbox, wire.ExecRequest{
+	return s.exec(ctx, in.Sandbox, keeper.ExecRequest{ExecRequest: wire.ExecRequest{
 		Command: wire.Command{Script: in.Command, Workdir: in.Workdir, User: in.User},
 		Stdin:   []byte(in.Stdin), Timeout: in.Timeout.duration(),
-	})
+	}})
 }
 
 type pythonInput struct {
@@ -78,24 +78,27 @@ const runPython = `python3 -c '__file__ = __import__("os").readlink("/proc/self/
 exec(compile(open(0, "rb", closefd=False).read(), __file__, "exec"))'`
 
 func pythonTool(ctx context.Context, s *Service, in pythonInput) (execOutput, error) {
-	return s.exec(ctx, in.Sandbox, wire.ExecRequest{
-		Command: wire.Command{Script: runPython}, Label: "python: " + in.Code,
-		Stdin: []byte(in.Code), Timeout: in.Timeout.duration(),
-	})
+	return s.exec(ctx, in.Sandbox, keeper.ExecRequest{Label: "python: " + in.Code, ExecRequest: wire.ExecRequest{
+		Command: wire.Command{Script: runPython}, Stdin: []byte(in.Code), Timeout: in.Timeout.duration(),
+	}})
 }
 
-func (s *Service) exec(ctx context.Context, name string, req wire.ExecRequest) (out execOutput, err error) {
+func (s *Service) exec(ctx context.Context, name string, req keeper.ExecRequest) (out execOutput, err error) {
 	box := s.Sandbox(name, sandbox.Always)
 	if err := box.Ready(ctx); err != nil { // a boot comes out of the time left
 		return out, err
 	}
 	req.Yield, req.MaxOutput = s.timeLeft(ctx), s.Config.MaxOutput
-	res, err := wire.Exec.Call(ctx, box, req)
+	res, err := keeper.Exec.Call(ctx, box, req)
 	if err != nil {
 		return out, err
 	}
+	show := s.show
+	if res.Job != "" || res.TimedOut {
+		show = s.showPart
+	}
 	out = execOutput{
-		Stdout: s.show(ctx, res.Stdout), Stderr: s.show(ctx, res.Stderr), Cwd: short(res.Cwd),
+		Stdout: show(ctx, res.Stdout), Stderr: show(ctx, res.Stderr), Cwd: short(res.Cwd),
 		DurationMS: float64(res.Duration.Microseconds()) / 1000, TimedOut: res.TimedOut, Job: short(res.Job),
 	}
 	if out.Job != "" {
@@ -107,28 +110,13 @@ func (s *Service) exec(ctx context.Context, name string, req wire.ExecRequest) (
 	return out, nil
 }
 
-// show turns a guest's output into text.
-func (s *Service) show(ctx context.Context, output clip.Output) string {
-	text, replaced := output.Text(s.Config.MaxOutput)
-	if replaced {
-		notes.Addf(ctx, "NUL bytes and bytes that are not UTF-8 were replaced with \uFFFD; pipe through base64 for the exact bytes.")
-	}
-	return text
-}
-
-// short bounds a name or a path that comes from a guest.
-func short(name string) string {
-	text, _ := clip.Clean([]byte(name[:min(len(name), 4096)]))
-	return text
-}
-
 // advise points a failed command to the tool that helps.
 func advise(ctx context.Context, status int, output string) {
 	const notFound = 127
 	switch {
 	case status == 0:
 	case status == notFound && strings.Contains(output, "not found"):
-		notes.Addf(ctx, "A command was not found. Check its name, or `create` a sandbox from an image that has it installed.")
+		notes.Addf(ctx, "A command was not found. If its name is right, `install` the package that has it.")
 	case strings.Contains(output, "No space left on device"):
 		notes.Addf(ctx, "The sandbox's disk is full. Delete something, or `reset` to drop what was installed.")
 	case strings.Contains(output, "MemoryError") || strings.Contains(output, "Cannot allocate memory") || strings.Contains(output, "out of memory"):

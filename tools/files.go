@@ -49,6 +49,9 @@ func writeFileTool(ctx context.Context, s *Service, in writeFileInput) (out writ
 		if file.Content, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(in.Content, "= \r\n")); err != nil {
 			return out, fmt.Errorf("`content` is not base64 (%w); for plain text leave `encoding` out", err)
 		}
+		if err := secretsOf(ctx).CheckWrite(file.Content); err != nil {
+			return out, err
+		}
 	}
 	_, err = wire.WriteFiles.Call(ctx, s.Sandbox(in.Sandbox, sandbox.Always), []wire.File{file})
 	return writeFileOutput{Path: wire.Abs(in.Path), Size: len(file.Content)}, err
@@ -102,6 +105,9 @@ func readFileTool(ctx context.Context, s *Service, in readFileInput) (unstructur
 		notes.Addf(ctx, "This is %d of the %d bytes in %s; the rest is omitted. Go on with offset=%d.", len(res.Content), res.Size, path, in.Offset+res.Lines)
 	case len(res.Content) == 0 && in.Offset > 0:
 		notes.Addf(ctx, "The file has no lines after the first %d.", in.Offset)
+	}
+	if res.Cut {
+		res.Content = secretsOf(ctx).MaskEnd(res.Content)
 	}
 	return unstructured{content: s.show(ctx, clip.Output{Head: res.Content})}, nil
 }

@@ -64,7 +64,7 @@ func (o jobOutput) text() string {
 }
 
 func (s *Service) showJob(ctx context.Context, res wire.JobResult) jobOutput {
-	out := jobOutput{Output: s.show(ctx, res.Output), Running: res.Running, ExitCode: res.ExitCode}
+	out := jobOutput{Output: s.showPart(ctx, res.Output), Running: res.Running, ExitCode: res.ExitCode}
 	if res.ExitCode != nil {
 		advise(ctx, *res.ExitCode, out.Output)
 	}

@@ -15,6 +15,7 @@ import (
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/picture"
 	"sandbox-mcp/internal/progress"
+	"sandbox-mcp/internal/secret"
 	"sandbox-mcp/sandbox"
 )
 
@@ -38,12 +39,26 @@ type Result struct {
 // Failure is the result of a tool that could not do its job.
 func Failure(err error) Result { return Result{Text: err.Error(), IsError: true} }
 
+func (r Result) masked(secrets *secret.Set) Result {
+	if r.Text = secrets.Mask(r.Text); r.Structured != nil {
+		r.Structured = secrets.MaskJSON(r.Structured)
+	}
+	return r
+}
+
 type replyByKey struct{}
 
 // Call runs a tool. report, if not nil, gets its progress until Call returns.
 // Cancelling ctx stops the work, unless that has become a job by then.
 func (s *Service) Call(ctx context.Context, tool Tool, arguments json.RawMessage, report func(progress.Update)) Result {
-	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	secrets, err := s.Secrets().Current()
+	if err == nil && tool.Effect != Reads { // a command can write a file too
+		err = secrets.CheckWrite(arguments)
+	}
+	if err != nil {
+		return Failure(err)
+	}
+	work, cancel := context.WithCancel(context.WithValue(context.WithoutCancel(ctx), secretsKey{}, secrets))
 	t := &task{cancel: cancel, report: report, done: make(chan struct{})}
 	defer t.stopReporting()
 	work = context.WithValue(progress.With(work, t.progress), replyByKey{}, time.Now().Add(s.Config.ReplyWithin))
@@ -52,7 +67,7 @@ func (s *Service) Call(ctx context.Context, tool Tool, arguments json.RawMessage
 		defer cancel()
 		defer close(t.done)
 		out, err := runRecovered(work, s, tool, arguments)
-		t.result = render(out, err, advice.Take())
+		t.result = render(out, err, advice.Take()).masked(secrets)
 	}()
 	var overdue <-chan time.Time
 	if s.Lasting {
@@ -69,7 +84,7 @@ func (s *Service) Call(ctx context.Context, tool Tool, arguments json.RawMessage
 		if err != nil {
 			cancel()
 		}
-		return render(continuing{Job: name, Step: t.lastStep()}, err, append(advice.Take(), followJob(name)))
+		return render(continuing{Job: name, Step: t.lastStep()}, err, append(advice.Take(), followJob(name))).masked(secrets)
 	}
 }
 

@@ -24,7 +24,6 @@ const (
 type Guest struct {
 	*wire.Link
 	Machine Machine
-	Resumed wire.SetupResult
 }
 
 // LockFile is held for as long as a machine uses the volumes in dir.
@@ -45,7 +44,7 @@ func Boot(ctx context.Context, driver Driver, spec Spec, setup wire.SetupRequest
 	g := &Guest{Machine: machine}
 	if g.Link, err = Link(ctx, machine); err == nil {
 		setup.Volumes, setup.Now = machine.Volumes(), time.Now()
-		g.Resumed, err = wire.Setup.Call(ctx, g, setup)
+		_, err = wire.Setup.Call(ctx, g, setup)
 	}
 	if err != nil {
 		g.Kill()

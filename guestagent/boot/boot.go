@@ -82,7 +82,7 @@ func SetName(name string) error {
 	if err := unix.Sethostname([]byte(name)); err != nil {
 		return fmt.Errorf("set the host name: %w", err)
 	}
-	hosts := "127.0.0.1 localhost" + mark + "::1 localhost ip6-localhost ip6-loopback" + mark + "127.0.1.1 " + name + mark
+	hosts := "127.0.0.1 localhost" + mark + "::1 localhost ip6-localhost ip6-loopback" + mark + "127.0.0.1 " + name + mark
 	old, _ := proc.ReadFile("/etc/hosts")
 	for line := range strings.Lines(string(old)) {
 		if !strings.HasSuffix(line, mark) {

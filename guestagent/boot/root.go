@@ -70,6 +70,15 @@ func (r *root) layers(path, lower, store string) {
 	r.mount(path, "overlay", 0, options)
 }
 
+// caches are the package managers' downloads. They are on the data volume, so they outlast a reset.
+var caches = map[string]struct{ path, ifExists string }{
+	"apt": {"/var/cache/apt/archives", "/etc/apt"},
+	"apk": {"/var/cache/apk", "/etc/apk"},
+	"dnf": {"/var/cache/dnf", "/etc/dnf"},
+	"pip": {"/root/.cache/pip", "/root"},
+	"npm": {"/root/.npm", "/root"},
+}
+
 const noDevices = unix.MS_NOSUID | unix.MS_NODEV
 
 // assemble mounts what every sandbox has, apart from /dev. A machine with no
@@ -84,6 +93,11 @@ func (r *root) assemble(v volumes) {
 	r.bind(wire.Workspace, r.mkdir(v.data, "workspace"))
 	r.mount(ScratchDir, "tmpfs", noDevices, "mode=755,size=128m")
 	r.bind(KeptDir, r.mkdir(v.system, "kept"))
+	for name, cache := range caches {
+		if info, err := os.Lstat(r.dir + cache.ifExists); err == nil && info.IsDir() {
+			r.bind(cache.path, r.mkdir(v.data, "cache", name))
+		}
+	}
 	if tmp := r.dir + "/tmp"; r.err == nil && os.Mkdir(tmp, 0o755) == nil {
 		r.err = unix.Chmod(tmp, 0o1777)
 	}

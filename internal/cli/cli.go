@@ -22,10 +22,10 @@ import (
 	"sandbox-mcp/tools/server"
 )
 
-// exitStatus ends the program with a status and no message.
-type exitStatus int
+// statusError ends the program with a status and no message.
+type statusError int
 
-func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+func (s statusError) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
 // Main runs the command line and returns the exit status.
 func Main(version string, args []string) int {
@@ -40,7 +40,7 @@ func Main(version string, args []string) int {
 		root.SetArgs(args)
 		err = root.Execute()
 	}
-	var status exitStatus
+	var status statusError
 	if err != nil && !errors.As(err, &status) {
 		fmt.Fprintln(os.Stderr, "sandbox-mcp:", printable(err.Error()))
 		return 1
@@ -59,7 +59,7 @@ func rootCommand(version string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, version) },
 	}
 	config.AddFlags(root.PersistentFlags())
-	root.AddCommand(execCommand(), callCommand(), listCommand(), stopCommand(), imageCommand(), &cobra.Command{
+	root.AddCommand(execCommand(), callCommand(), listCommand(), stopCommand(), imageCommand(), allowCommand(), secretCommand(), auditCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Println("sandbox-mcp", version) },
 	})

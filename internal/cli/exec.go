@@ -76,5 +76,5 @@ func stream(ctx context.Context, box sandbox.Caller, req wire.RunRequest) error 
 	if err != nil {
 		return err
 	}
-	return exitStatus(status)
+	return statusError(status)
 }

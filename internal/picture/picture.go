@@ -5,13 +5,13 @@ import (
 	"bytes"
 	"fmt"
 	"image"
-	_ "image/gif" // formats that a guest's file may have
+	_ "image/gif" // decoded only
 	"image/jpeg"
-	_ "image/png"
+	_ "image/png" // decoded only
 	"sync"
 
 	"golang.org/x/image/draw"
-	_ "golang.org/x/image/webp"
+	_ "golang.org/x/image/webp" // decoded only
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 // What an agent answers. Setup comes first, and once.
 const (
-	Setup    Op[SetupRequest, SetupResult] = "setup"
-	Adopt    Op[AdoptRequest, None]        = "adopt"
+	Setup    Op[SetupRequest, None]        = "setup"
+	Adopt    Op[AdoptRequest, AdoptResult] = "adopt"
 	SetClock Op[time.Time, None]           = "set-clock"
 	// Shutdown ends every process and writes out the disks.
 	Shutdown Op[None, None]        = "shutdown"
@@ -75,17 +75,23 @@ type SetupRequest struct {
 	Env          []string // the image's
 	User         string   // the image's
 	MaxProcesses int
+	// Certificates is the authorities that the sandbox trusts besides the image's, as PEM.
+	Certificates []byte
 	Now          time.Time
 }
 
-// SetupResult says what became of the last run on the same disks.
-type SetupResult struct {
+// AdoptResult says, the first time, what became of the last run on the same disks.
+type AdoptResult struct {
 	EndedJobs     []string
 	RestartedJobs []string
 }
 
-// AdoptRequest gives a sandbox its identity.
-type AdoptRequest struct{ Name string }
+// AdoptRequest gives a sandbox its identity, or changes it.
+type AdoptRequest struct {
+	Name string
+	// Secrets is variables that commands get and the disks never do.
+	Secrets map[string]string
+}
 
 // StatsResult is a sandbox's use of resources. Sizes are bytes.
 type StatsResult struct {
@@ -106,7 +112,6 @@ type Command struct {
 // ExecRequest runs a command in the persistent shell.
 type ExecRequest struct {
 	Command
-	Label     string // what the history shows, if not the script
 	Stdin     []byte
 	Timeout   time.Duration // kills the command; zero is none
 	Yield     time.Duration // makes the command a job; zero is never

@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 )
 
@@ -38,14 +39,15 @@ const (
 // conn frames a connection. One goroutine reads; any may write.
 type conn struct {
 	io.Closer
-	r *bufio.Reader
+	r     *bufio.Reader
+	limit int // of a frame that is read whole
 
 	mu sync.Mutex
 	w  io.Writer
 }
 
 func newConn(c io.ReadWriteCloser) *conn {
-	return &conn{Closer: c, r: bufio.NewReaderSize(c, 8<<10), w: c}
+	return &conn{Closer: c, r: bufio.NewReaderSize(c, 8<<10), w: c, limit: MaxFrame}
 }
 
 func appendHeader(b []byte, k kind, size int) []byte {
@@ -78,6 +80,9 @@ func (c *conn) readHeader() (kind, int, error) {
 
 // readPayload allocates as bytes arrive, not as the header claims.
 func (c *conn) readPayload(size int) ([]byte, error) {
+	if size > c.limit {
+		return nil, fmt.Errorf("frame of %d bytes is over the limit of %d", size, c.limit)
+	}
 	payload := make([]byte, min(size, 1<<20))
 	for filled := 0; ; {
 		if _, err := io.ReadFull(c.r, payload[filled:]); err != nil {
@@ -86,7 +91,7 @@ func (c *conn) readPayload(size int) ([]byte, error) {
 		if filled = len(payload); filled == size {
 			return payload, nil
 		}
-		payload = append(payload, make([]byte, min(size-filled, 3*filled))...)
+		payload = slices.Grow(payload, min(size-filled, 3*filled))[:min(size, 4*filled)]
 	}
 }
 

@@ -22,8 +22,8 @@ const greeting = "\x00sandbox-mcp agent\n"
 const (
 	maxGreetingNoise = 64 << 10
 	streamWindow     = 1 << 20
-	// MaxStreams bounds the calls and connections that a peer has open on a link.
-	MaxStreams = 4096
+	// MaxConnections bounds those that a guest has open to the outside at once.
+	MaxConnections = 1024
 )
 
 // Link multiplexes calls in both directions over the one byte stream between a
@@ -121,18 +121,20 @@ func (l *Link) Call(ctx context.Context, op string, request []byte) ([]byte, err
 	return reply, err
 }
 
-// Serve answers the peer's calls until the link ends.
-func (l *Link) Serve(ctx context.Context, m *Mux) {
+// Serve answers the peer's calls until the link ends. It ends the link if the
+// peer keeps more than limit streams open, unless limit is zero.
+func (l *Link) Serve(ctx context.Context, m *Mux, limit int) {
+	var open atomic.Int64
 	for {
 		stream, err := l.session.AcceptStream()
 		if err != nil {
 			return
 		}
-		if l.session.NumStreams() > 2*MaxStreams {
+		if n := open.Add(1); limit > 0 && n > int64(limit) {
 			l.Close()
 			return
 		}
-		go m.Serve(ctx, &substream{Stream: stream})
+		go m.Serve(ctx, &substream{Stream: stream, drained: func() { open.Add(-1) }})
 	}
 }
 
@@ -145,8 +147,9 @@ func (l *Link) Close() { l.session.Close() }
 // substream gives a yamux stream, whose Close is a half-close, a full one.
 type substream struct {
 	*yamux.Stream
-	closed atomic.Bool
-	mu     sync.Mutex // held by the reader
+	drained func() // if set, called once both ends have closed
+	closed  atomic.Bool
+	mu      sync.Mutex // held by the reader
 }
 
 func (s *substream) Read(p []byte) (int, error) {
@@ -170,7 +173,9 @@ func (s *substream) Close() error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		_ = s.SetReadDeadline(time.Time{})
-		_, _ = io.Copy(io.Discard, s.Stream)
+		if _, _ = io.Copy(io.Discard, s.Stream); s.drained != nil {
+			s.drained()
+		}
 	}()
 	return nil
 }

@@ -20,7 +20,7 @@ func linkTo(t *testing.T, noise string, m *Mux) (*Link, error) {
 	go func() {
 		_, _ = io.WriteString(guest, noise) // the greeting meets the same failure
 		if link, err := GuestLink(guest); err == nil {
-			link.Serve(context.Background(), m)
+			link.Serve(context.Background(), m, 0)
 		}
 	}()
 	return HostLink(t.Context(), host)

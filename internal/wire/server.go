@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +21,9 @@ type StreamHandler func(ctx context.Context, request []byte, s *Stream) ([]byte,
 
 // Mux routes requests to handlers. Fill it before the first Serve.
 type Mux struct {
+	// MaxRequest, if set, replaces MaxFrame as the bound on what a peer sends.
+	MaxRequest int
+
 	calls   map[string]Handler
 	streams map[string]StreamHandler
 }
@@ -60,6 +64,7 @@ func (m *Mux) Serve(ctx context.Context, raw io.ReadWriteCloser) {
 	defer cancel()
 	c := newConn(raw)
 	defer c.Close()
+	c.limit = cmp.Or(m.MaxRequest, MaxFrame)
 	turn := make(chan struct{}, 1) // holds a peer to one call at a time
 	for {
 		k, payload, err := c.read()

@@ -68,7 +68,7 @@ func (k *keeper) listen(want state.Forward, orAnother bool) (hostPort int, err e
 
 // saveForwards needs forwards.mu.
 func (k *keeper) saveForwards(ctx context.Context) error {
-	return state.Sandboxes.Change(context.WithoutCancel(ctx), state.Open(k.identity.StateDir), k.identity.Key, func(record *state.Sandbox) {
+	return state.Sandboxes.Change(context.WithoutCancel(ctx), k.store, k.identity.Key, func(record *state.Sandbox) {
 		record.Forwards = k.forwards.listLocked()
 	})
 }

@@ -16,9 +16,12 @@ import (
 
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/config"
+	"sandbox-mcp/internal/egress"
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/secret"
 	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/state"
 	"sandbox-mcp/vm"
 )
 
@@ -41,10 +44,13 @@ type keeper struct {
 
 	activity activity
 	forwards forwards
+	network  network
+	secrets  secrets
 
 	adoption sync.Mutex
-	identity *Identity // set once, with audit, before any call but attach and stop
+	identity *Identity // set once, with audit and store, before any call but attach and stop
 	audit    *audit.Log
+	store    *state.Store
 }
 
 // Main is the keeper process. It returns when the sandbox has stopped.
@@ -129,7 +135,13 @@ func (k *keeper) boot(ctx context.Context) (*vm.Guest, error) {
 	}
 	spec := k.plan.Spec
 	spec.Dir = string(k.dir)
-	guest, err := vm.Boot(ctx, driver, spec, k.plan.Setup)
+	if k.network.authority, err = egress.NewAuthority(); err != nil {
+		return nil, err
+	}
+	setup := k.plan.Setup
+	setup.Certificates = append(egress.HostCertificates(), k.network.authority.PEM()...)
+	setup.Env = append(egress.MirrorEnv(), setup.Env...)
+	guest, err := vm.Boot(ctx, driver, spec, setup)
 	if err == nil && k.spare {
 		rehearse(ctx, guest)
 	}
@@ -169,8 +181,11 @@ func (k *keeper) attach(ctx context.Context, req attachRequest) (attachResult, e
 	if req.Identity == nil {
 		return res, nil
 	}
+	k.network.setPolicy(req.Identity.Network)
 	if k.identity == nil {
 		if err := k.adopt(ctx, req.Identity); err != nil {
+			k.activity.close(false)
+			k.stop()
 			return res, err
 		}
 	}
@@ -180,10 +195,15 @@ func (k *keeper) attach(ctx context.Context, req attachRequest) (attachResult, e
 
 // adopt makes the machine a sandbox, and tells the caller what its last run left behind.
 func (k *keeper) adopt(ctx context.Context, identity *Identity) error {
-	if _, err := wire.Adopt.Call(ctx, k.guest, wire.AdoptRequest{Name: identity.Key.Name}); err != nil {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute) // it holds for every caller
+	defer cancel()
+	k.identity, k.store = identity, state.Open(identity.StateDir)
+	k.audit, k.secrets.store = audit.Open(string(identity.ProjectDir)), secret.Open(string(identity.ProjectDir))
+	k.serveGuest()
+	resumed, err := k.updateGuest(ctx)
+	if err != nil {
 		return err
 	}
-	k.identity, k.audit = identity, audit.Open(string(identity.ProjectDir))
 	if hostfs.Exists(k.dir.runMark()) {
 		lost := "Its processes and unexported shell variables were lost"
 		if k.plan.Driver.Isolation() == config.VM {
@@ -193,10 +213,10 @@ func (k *keeper) adopt(ctx context.Context, identity *Identity) error {
 	} else if err := os.WriteFile(k.dir.runMark(), nil, 0o600); err != nil {
 		return err
 	}
-	if ended := k.guest.Resumed.EndedJobs; len(ended) > 0 {
+	if ended := resumed.EndedJobs; len(ended) > 0 {
 		notes.Addf(ctx, "These jobs ended when the sandbox stopped: %s. Start them again with `bg`; restart=true does so by itself.", strings.Join(ended, ", "))
 	}
-	if restarted := k.guest.Resumed.RestartedJobs; len(restarted) > 0 {
+	if restarted := resumed.RestartedJobs; len(restarted) > 0 {
 		notes.Addf(ctx, "These jobs were started again with the sandbox: %s.", strings.Join(restarted, ", "))
 	}
 	k.reopenForwards(ctx)

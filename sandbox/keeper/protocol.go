@@ -7,6 +7,8 @@ package keeper
 import (
 	"time"
 
+	"sandbox-mcp/internal/audit"
+	"sandbox-mcp/internal/egress"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/state"
 	"sandbox-mcp/vm"
@@ -23,6 +25,17 @@ const (
 	// Unexpose takes the host's port, and gives the connections that it took.
 	Unexpose wire.Op[int, int]        = "unexpose"
 	Describe wire.Op[wire.None, Plan] = "describe"
+
+	Exec  wire.Op[ExecRequest, wire.ExecResult]  = "exec"
+	Clone wire.Op[CloneRequest, wire.ExecResult] = "clone"
+
+	Check wire.Op[wire.Destination, Verdict] = "check"
+	// Grant allows what a rule names until the keeper stops. Only a person's answer may lead here.
+	Grant wire.Op[string, wire.None] = "grant"
+	// Traffic lists the guest's connections, least recent first.
+	Traffic wire.Op[wire.None, []Contact] = "traffic"
+	// visit joins another keeper's guest to a port of this one's.
+	visit wire.StreamOp[visitRequest, wire.None] = "visit"
 )
 
 // Plan is the machine that a keeper runs.
@@ -40,17 +53,40 @@ type Identity struct {
 	ProjectDir ProjectDir
 	IdleTTL    time.Duration
 	Forwards   []state.Forward
+	Network    egress.Policy
 }
 
 type attachRequest struct {
 	Protocol int
-	Identity *Identity // taken if the keeper has none yet
+	Identity *Identity // taken whole if the keeper has none yet; otherwise its settings are
 }
 
 type attachResult struct{ Protocol int }
 
 type stopRequest struct {
 	OnlyIfIdle bool // no call, job or forward; the reply says whether it stops
+}
+
+// ExecRequest is a command, and how the audit log shows it if not as it is.
+type ExecRequest struct {
+	wire.ExecRequest
+	Kind  audit.Kind `json:",omitempty"`
+	Label string     `json:",omitempty"`
+}
+
+// CloneRequest is a command that may fetch one repository while it runs. Its
+// stdin is two lines: where to fetch from, and the repository's own URL.
+type CloneRequest struct {
+	Repo, Token string
+	Exec        wire.ExecRequest
+}
+
+// Verdict is what the policy says of a destination. If it is neither, a person can allow it.
+type Verdict struct{ Allowed, Denied bool }
+
+type visitRequest struct {
+	Port    int
+	Offline bool // the visitor has allow = [], and must not get out through a peer
 }
 
 // ExposeResult is a forward, and whether anything is behind it yet.

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,14 +21,24 @@ func (k *keeper) routes() *wire.Mux {
 	Describe.Handle(m, func(context.Context, wire.None) (Plan, error) { return k.plan, nil })
 	Expose.Handle(m, tracked(k, true, k.expose))
 	Unexpose.Handle(m, tracked(k, true, k.unexpose))
-	wire.Exec.Handle(m, tracked(k, true, k.exec))
+	Exec.Handle(m, tracked(k, true, k.exec))
+	Clone.Handle(m, tracked(k, true, k.clone))
+	Check.Handle(m, tracked(k, true, k.check))
+	Grant.Handle(m, tracked(k, true, k.grant))
+	Traffic.Handle(m, k.listTraffic)
+	visit.Handle(m, k.visited)
 	wire.StartJob.Handle(m, tracked(k, true, k.startJob))
 	wire.Run.Handle(m, k.runStreamed)
 	for _, op := range []string{
-		string(wire.Env), string(wire.Logs), string(wire.Send), string(wire.Kill), string(wire.Signal),
-		string(wire.WriteFiles), string(wire.ReadFile), string(wire.EditFile),
+		string(wire.Env), string(wire.Signal), string(wire.WriteFiles), string(wire.ReadFile), string(wire.EditFile),
 	} {
 		m.Handle(op, tracked(k, true, k.relay(op)))
+	}
+	for _, op := range []string{string(wire.Logs), string(wire.Send), string(wire.Kill)} {
+		m.Handle(op, tracked(k, true, func(ctx context.Context, request []byte) ([]byte, error) {
+			defer k.network.traffic.reportRefusals(ctx, 0) // a job may have met them
+			return k.guest.Call(ctx, op, request)
+		}))
 	}
 	for _, op := range []string{string(wire.Stats), string(wire.Jobs)} {
 		m.Handle(op, tracked(k, false, k.relay(op)))
@@ -42,7 +53,12 @@ func tracked[Req, Res any](k *keeper, isUse bool, h func(context.Context, Req) (
 			return res, err
 		}
 		defer k.activity.end(isUse)
-		res, err = h(ctx, req)
+		if isUse {
+			_, err = k.updateGuest(ctx)
+		}
+		if err == nil {
+			res, err = h(ctx, req)
+		}
 		if errors.Is(err, wire.ErrUndelivered) {
 			k.activity.close(false)
 			k.stop()
@@ -61,13 +77,11 @@ func (k *keeper) relay(op string) func(context.Context, []byte) ([]byte, error) 
 	return func(ctx context.Context, request []byte) ([]byte, error) { return k.guest.Call(ctx, op, request) }
 }
 
-func (k *keeper) exec(ctx context.Context, req wire.ExecRequest) (wire.ExecResult, error) {
+func (k *keeper) exec(ctx context.Context, req ExecRequest) (wire.ExecResult, error) {
+	defer k.network.traffic.reportRefusals(ctx, k.network.traffic.now())
 	started := time.Now()
-	res, err := wire.Exec.Call(ctx, k.guest, req)
-	event := audit.Event{Kind: audit.Exec, Subject: req.Script, Detail: res.Job}
-	if req.Label != "" {
-		event.Subject = req.Label
-	}
+	res, err := wire.Exec.Call(ctx, k.guest, req.ExecRequest)
+	event := audit.Event{Kind: cmp.Or(req.Kind, audit.Exec), Subject: cmp.Or(req.Label, req.Script), Detail: res.Job}
 	if res.Job == "" {
 		event.ExitCode = &res.ExitCode
 	}
@@ -84,6 +98,7 @@ func (k *keeper) startJob(ctx context.Context, req wire.JobRequest) (wire.JobRes
 
 func (k *keeper) runStreamed(ctx context.Context, req wire.RunRequest, caller *wire.Stream) (int, error) {
 	return tracked(k, true, func(ctx context.Context, req wire.RunRequest) (int, error) {
+		defer k.network.traffic.reportRefusals(ctx, k.network.traffic.now())
 		started := time.Now()
 		status, err := k.relayRun(ctx, req, caller)
 		words := []string{req.Script}
@@ -122,8 +137,15 @@ func (k *keeper) relayRun(ctx context.Context, req wire.RunRequest, caller *wire
 	})
 	pulse.Reset(time.Second)
 	defer pulse.Stop()
-	guest.Stderr = caller.StderrWriter()
-	if _, err := guest.WriteTo(caller); err != nil {
+	masks, err := k.secrets.store.Current()
+	if err != nil {
+		return 0, err
+	}
+	stdout, stderr := masks.Writer(caller), masks.Writer(caller.StderrWriter())
+	defer stdout.Close()
+	defer stderr.Close()
+	guest.Stderr = stderr
+	if _, err := guest.WriteTo(stdout); err != nil {
 		return 0, err
 	}
 	return wire.Run.Result(guest)
@@ -137,7 +159,12 @@ func (k *keeper) record(ctx context.Context, event audit.Event, started time.Tim
 	if failure != nil {
 		event.ExitCode, event.Detail = nil, fmt.Sprint("failed: ", failure)
 	}
-	event.Sandbox, event.DurationMS = k.identity.Key.Name, float64(time.Since(started).Microseconds())/1000
+	event.DurationMS = float64(time.Since(started).Microseconds()) / 1000
+	k.log(ctx, event)
+}
+
+func (k *keeper) log(ctx context.Context, event audit.Event) {
+	event.Sandbox, event.Subject, event.Detail = k.identity.Key.Name, k.secrets.mask(event.Subject), k.secrets.mask(event.Detail)
 	if err := k.audit.Append(event); err != nil {
 		notes.Addf(ctx, "This call is missing from the history: %v.", err)
 	}

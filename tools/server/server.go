@@ -3,9 +3,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -18,6 +20,7 @@ import (
 const instructions = `These tools run things in an isolated Linux sandbox, not on the user's machine, so anything is safe to try.
 Just call exec: the sandbox "default" is made on first use, and is still there after a restart. Work in /workspace.
 Start servers with bg, wait for them with logs (until), and show them to the user with expose.
+The network reaches package registries (use install); for another host call request_egress.
 A slow call returns a job: follow it with logs. Read the notes in each result.`
 
 // Server is an MCP server for one client.
@@ -28,10 +31,11 @@ type Server struct {
 	// Project is the project directory if one was named. Otherwise the client is asked.
 	Project string
 
-	mcp     *mcp.Server
-	start   sync.Once
-	manager *sandbox.Manager // nil if broken is set
-	broken  error
+	mcp       *mcp.Server
+	start     sync.Once
+	manager   *sandbox.Manager // nil if broken is set
+	broken    error
+	questions questions
 
 	mu       sync.Mutex
 	service  *tools.Service
@@ -116,7 +120,12 @@ func (s *Server) handler(tool tools.Tool) mcp.ToolHandler {
 		}
 		report, stop := startProgress(ctx, req)
 		defer stop()
-		return convert(service.Call(ctx, tool, req.Params.Arguments, report)), nil
+		var question atomic.Pointer[mcp.CallToolResult]
+		if canAsk(req) {
+			ctx = tools.WithPerson(ctx, s.person(req, &question))
+		}
+		res := service.Call(ctx, tool, req.Params.Arguments, report)
+		return cmp.Or(question.Load(), convert(res)), nil
 	}
 }
 

@@ -64,7 +64,7 @@ func Assemble(ctx context.Context, software Software, platform Platform, spec vm
 		Kernel: k.Image, CommandLine: commandLine(platform),
 		CPUs: spec.CPUs, Memory: spec.Memory, Virtualization: spec.Virtualization, Disks: disks(spec),
 	}
-	modules := append([]string{"virtio_blk", "virtio-rng", "ext4", "overlay"}, platform.Modules...)
+	modules := append([]string{"virtio_blk", "virtio-rng", "ext4", "overlay", "nft_chain_nat", "nft_nat"}, platform.Modules...)
 	if spec.Virtualization {
 		for _, module := range []string{"kvm", "kvm-amd", "kvm-intel", "vhost_vsock"} {
 			if k.Has(module) {

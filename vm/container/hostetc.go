@@ -3,10 +3,12 @@
 package container
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,10 +25,12 @@ var hostSettings = []string{
 	"/etc/fonts", "/etc/python3*", "/etc/perl", "/etc/java*", "/etc/maven/m2.conf", "/etc/maven/logging", "/etc/R", "/etc/php",
 	"/etc/groff", "/etc/manpath.config", "/etc/vim", "/etc/xml", "/etc/sgml", "/etc/ImageMagick-*", "/etc/postgresql-common/*.conf",
 	"/etc/dpkg", "/etc/debconf.conf", "/etc/ucf.conf", "/var/lib/dpkg",
+	"/etc/apt/keyrings", "/etc/apt/trusted.gpg*", "/etc/apt/preferences*", "/var/lib/apt/extended_states",
 }
 
 var emptyFolders = []string{
 	"/etc", "/home", "/opt", "/mnt", "/srv", "/run", "/run/lock", "/var", "/var/lib", "/var/log", "/var/cache", "/var/cache/debconf",
+	"/var/lib/apt", "/var/lib/apt/lists", "/var/cache/apt", "/var/log/apt",
 	"/var/spool", "/var/mail", "/proc", "/sys", "/dev", "/workspace",
 }
 
@@ -48,6 +52,7 @@ func (b *layerBuilder) addSettings() (err error) {
 			err = errors.Join(err, b.makeParents(path), b.copy(path))
 		}
 	}
+	err = errors.Join(err, b.addAptSources())
 	for path, content := range map[string]string{
 		"/etc/passwd":        "root:x:0:0:root:/root:/bin/sh\n" + systemAccounts("/etc/passwd", 7),
 		"/etc/group":         "root:x:0:\n" + systemAccounts("/etc/group", 3),
@@ -57,6 +62,19 @@ func (b *layerBuilder) addSettings() (err error) {
 	}
 	return errors.Join(err, os.Symlink("/run", b.root+"/var/run"), os.Symlink("/run/lock", b.root+"/var/lock"),
 		os.Symlink("/proc/self/mounts", b.root+"/etc/mtab"))
+}
+
+// addAptSources copies the host's lists of repositories without their logins.
+func (b *layerBuilder) addAptSources() (err error) {
+	login := regexp.MustCompile(`://[^/@\s]*@`)
+	lists, _ := filepath.Glob("/etc/apt/sources.list.d/*")
+	for _, path := range append(lists, "/etc/apt/sources.list") {
+		if info, _ := os.Stat(path); info != nil && info.Mode().IsRegular() && public(info) {
+			text, unread := os.ReadFile(path)
+			err = errors.Join(err, unread, b.makeParents(path), b.write(path, 0o644, bytes.NewReader(login.ReplaceAll(text, []byte("://")))))
+		}
+	}
+	return err
 }
 
 func (b *layerBuilder) makeParents(path string) error {

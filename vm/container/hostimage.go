@@ -30,14 +30,14 @@ import (
 // container's root. It also holds a curated /etc and the package database.
 
 // layerFormat changes whenever the layer's contents do.
-const layerFormat = 1
+const layerFormat = 2
 
 var systemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
 
 // signsOfChange are touched when the host's software changes.
 var signsOfChange = []string{
 	"/usr", "/usr/bin", "/usr/lib", "/usr/local", "/usr/local/bin", "/etc/ld.so.cache", "/etc/alternatives",
-	"/var/lib/dpkg/status", "/etc/ssl/certs/ca-certificates.crt",
+	"/var/lib/dpkg/status", "/etc/apt/sources.list", "/etc/apt/sources.list.d", "/etc/ssl/certs/ca-certificates.crt",
 }
 
 const treesFile = "host-trees.json"

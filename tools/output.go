@@ -1,0 +1,46 @@
+package tools
+
+import (
+	"context"
+
+	"sandbox-mcp/internal/clip"
+	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/secret"
+)
+
+type secretsKey struct{}
+
+// secretsOf returns the project's secrets as they were at the start of the call.
+func secretsOf(ctx context.Context) *secret.Set { return ctx.Value(secretsKey{}).(*secret.Set) }
+
+// show turns a guest's output into text. Every result is masked as a whole in
+// the end, but only here is it known where a cut may have split a secret.
+func (s *Service) show(ctx context.Context, output clip.Output) string {
+	limit := s.Config.MaxOutput
+	if secrets := secretsOf(ctx); !secrets.Empty() {
+		if output.Omitted > 0 {
+			output.Head, output.Tail = secrets.MaskEnd(output.Head), secrets.MaskStart(output.Tail)
+		} else {
+			output.Head = []byte(secrets.Mask(string(output.Head)))
+		}
+		limit *= 8 // a marker may be longer than its secret
+	}
+	text, replaced := output.Text(limit)
+	if replaced {
+		notes.Addf(ctx, "NUL bytes and bytes that are not UTF-8 were replaced with \uFFFD; pipe through base64 for the exact bytes.")
+	}
+	return text
+}
+
+// showPart is show for a piece of a longer output.
+func (s *Service) showPart(ctx context.Context, output clip.Output) string {
+	secrets := secretsOf(ctx)
+	output.Head, output.Tail = secrets.MaskStart(secrets.MaskEnd(output.Head)), secrets.MaskEnd(output.Tail)
+	return s.show(ctx, output)
+}
+
+// short bounds a name or a path that comes from a guest.
+func short(name string) string {
+	text, _ := clip.Clean([]byte(name[:min(len(name), 4096)]))
+	return text
+}
