@@ -155,7 +155,7 @@ func TestBadFile(t *testing.T) {
 	newHome(t)
 	for content, want := range map[string]string{
 		"\nmemroy = '1G'":                      "config.toml:2: memroy: unknown key; the keys here are isolation,",
-		"\n\n[netwrok]":                        ":3: netwrok: unknown key",
+		"\n\n[internet]":                       ":3: internet: unknown key",
 		"[network]\nalow = []":                 ":2: network.alow: unknown key; the keys here are allow, deny, host_ports",
 		"network.allow = ['http://a.test/x']":  `:1: network.allow: a URL is not a network rule; write only its host, such as "a.test"`,
 		"[profiles.a.network]\ndeny = ['a b']": `:2: profiles.a.network.deny: "a b" is not a network rule`,

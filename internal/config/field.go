@@ -116,11 +116,12 @@ func duration(p *time.Duration) field {
 func list[T any](p *[]T, parse func(string) (T, error)) field {
 	return field{"list", func(v value) error {
 		items := v.texts
-		if v.kind == unstable.Invalid {
+		switch {
+		case v.kind == unstable.Invalid:
 			items = strings.Fields(strings.ReplaceAll(strings.Join(items, ","), ",", " "))
-		} else if v.kind != unstable.Array {
+		case v.kind != unstable.Array:
 			return errors.New(`takes a list; write it like ["a", "b"]`)
-		} else if v.numbers {
+		case v.numbers:
 			return errors.New("this list holds only text in quotes")
 		}
 		*p = nil

@@ -10,7 +10,7 @@ import (
 )
 
 // refusal is why something may not be reached. It wraps ErrRefused.
-type refusal struct { //nolint:errname // a noun of the design, like the Event made from it
+type refusal struct {
 	target
 	reason  string
 	askable bool
@@ -64,7 +64,7 @@ func (d decision) checkHost(need reach) *refusal {
 		return d.refuse("there is no such host")
 	case d.permits(d.host, need), d.port == 0 && d.permitsSomePort(need):
 		return nil
-	case d.permits(d.host, public):
+	case need == linkLocal, d.permits(d.host, public):
 		return d.tooFar("it is", need)
 	}
 	return &refusal{target: d.target, reason: "it is not in network.allow", askable: true}

@@ -29,7 +29,7 @@ func (c *connection) serveRequests(ctx context.Context, guest wire.HalfCloser, o
 	var next http.RoundTripper = transport
 	var tlsConfig *tls.Config
 	if withSecrets {
-		scheme, next = "https", secretTransport{transport, c.bound}
+		scheme, next = "https", &secretTransport{next: transport, secrets: c.bound}
 		tlsConfig = c.gateway.options.Authority.serverConfig(c.host)
 	}
 	serveHTTP(ctx, guest, opening, tlsConfig, func(w http.ResponseWriter, req *http.Request) {

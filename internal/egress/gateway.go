@@ -134,8 +134,9 @@ func (g *Gateway) MayResolve(name string) bool {
 }
 
 // Check reports whether host is allowed on port, or on some port if that is 0.
-// Denied means that no approval would help. It makes no DNS query and records
-// nothing.
+// Denied means that a person is not to be asked: the host is in Deny, invalid,
+// link-local, or HostName off its ports. It makes no DNS query and
+// records nothing.
 func (g *Gateway) Check(host string, port int) (allowed, denied bool) {
 	h, err := rule.ParseHost(host)
 	if err != nil {

@@ -132,11 +132,11 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := http.Client{Transport: secretTransport{transport, r.secrets}, CheckRedirect: r.follow}
+	client := http.Client{Transport: &secretTransport{next: transport, secrets: r.secrets}, CheckRedirect: r.follow}
 	reply, err := client.Do(req)
 	switch {
 	case err != nil:
-		return nil, errors.New(secret.Scrub(r.secrets()).String(err.Error()))
+		return nil, err
 	case reply.StatusCode != http.StatusUnauthorized:
 		return reply, nil
 	}
@@ -181,5 +181,6 @@ func (r *remote) secrets() []secret.Secret {
 	if slices.ContainsFunc(bound, func(s secret.Secret) bool { return s.Placeholder == r.password }) {
 		return bound
 	}
-	return append(slices.Clip(bound), secret.Secret{Name: "token", Value: r.password, Placeholder: "token-" + r.key})
+	// As long as the token, since git's protocol counts the bytes of each line.
+	return append(slices.Clip(bound), secret.Secret{Value: r.password, Placeholder: strings.Repeat("*", len(r.password))})
 }

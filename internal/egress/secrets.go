@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
+	"slices"
 	"strings"
+	"sync"
 
 	"sandbox-mcp/internal/secret"
 )
@@ -16,15 +18,29 @@ import (
 // them out of all that comes back. next must use TLS.
 type secretTransport struct {
 	next    http.RoundTripper
-	secrets func() []secret.Secret
+	secrets func() []secret.Secret // asked for each request
+
+	mu       sync.Mutex
+	known    []secret.Secret
+	replacer *secret.Replacer // for known; it is slow to build
 }
 
-func (t secretTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t *secretTransport) scrubber(secrets []secret.Secret) *secret.Replacer {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	same := func(a, b secret.Secret) bool { return a.Value == b.Value && a.Placeholder == b.Placeholder }
+	if !slices.EqualFunc(secrets, t.known, same) {
+		t.known, t.replacer = secrets, secret.Scrub(secrets)
+	}
+	return t.replacer
+}
+
+func (t *secretTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	secrets := t.secrets()
 	if len(secrets) == 0 {
 		return t.next.RoundTrip(req)
 	}
-	scrub := secret.Scrub(secrets)
+	scrub := t.scrubber(secrets)
 	// This hook runs before the one that passes an interim reply to the guest.
 	req = req.Clone(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
 		Got1xxResponse: func(_ int, header textproto.MIMEHeader) error {
