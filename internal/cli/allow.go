@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sandbox-mcp/sandbox"
+)
+
+// byCommandLine is how the audit log says that an approval changed here.
+const byCommandLine = "the command line"
+
+func allowCommand() *cobra.Command {
+	var list, revoke bool
+	cmd := &cobra.Command{
+		Use: "allow [--revoke] host VALUE | --list", Short: "Let this project's sandboxes reach a host",
+		Long: `Let this project's sandboxes reach a host, until you revoke it. VALUE is written as in network.allow.
+Only a person can approve: the question is asked on the terminal, and nothing skips it.`,
+		Example: `  sandbox-mcp allow host api.example.com
+  sandbox-mcp allow host '*.example.com'
+  sandbox-mcp allow --list
+  sandbox-mcp allow --revoke host api.example.com`,
+		RunE: inProject(func(ctx context.Context, p *sandbox.Project, args []string) error {
+			switch {
+			case list && !revoke && len(args) == 0:
+				return listApprovals(ctx, p)
+			case list || len(args) != 2:
+				return errors.New("use `allow host VALUE`, `allow --revoke host VALUE` or `allow --list`")
+			}
+			kind := args[0]
+			value, err := sandbox.CanonicalApproval(kind, args[1])
+			if err != nil {
+				return err
+			}
+			change, done := p.Revoke, "Revoked"
+			if !revoke {
+				change, done = p.Approve, "Allowed"
+				if err := confirmApproval(ctx, p, kind, value); err != nil {
+					return err
+				}
+			}
+			if err := change(ctx, kind, value, byCommandLine); err != nil {
+				return err
+			}
+			printText(fmt.Sprintf("%s %s for %s.", done, value, p.Dir))
+			return nil
+		}),
+	}
+	cmd.Flags().BoolVar(&list, "list", false, "list this project's approvals")
+	cmd.Flags().BoolVar(&revoke, "revoke", false, "take an approval back")
+	return cmd
+}
+
+func listApprovals(ctx context.Context, p *sandbox.Project) error {
+	approvals, err := p.Approvals(ctx)
+	if err != nil {
+		return err
+	}
+	rows := [][]string{{"KIND", "VALUE", "GRANTED"}}
+	for _, a := range approvals {
+		rows = append(rows, []string{a.Kind, a.Value, a.Granted.Local().Format(time.DateTime)})
+	}
+	printTable(rows...)
+	return nil
+}
+
+// confirmApproval asks on the controlling terminal, because stdin may be an agent's pipe.
+func confirmApproval(ctx context.Context, p *sandbox.Project, kind, value string) error {
+	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
+	if err != nil {
+		return fmt.Errorf("an approval needs a person at a terminal, and there is no terminal here; run this in one:\n  %s", p.AllowCommand(kind, value))
+	}
+	defer tty.Close()
+	if _, err := fmt.Fprintf(tty, "Project: %s\nLet its sandboxes reach the %s %s from now on? [y/N] ", oneLine(p.Dir), kind, oneLine(value)); err != nil {
+		return err
+	}
+	answer, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(tty).ReadString('\n') })
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was allowed")
+	}
+	return nil
+}
+
+// interruptible gives up on a read when a signal ends ctx. The read lasts until the program exits.
+func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}
