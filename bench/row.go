@@ -71,7 +71,7 @@ func figure(value float64) string {
 // timings returns n samples in milliseconds, after a tenth as many to warm up.
 func timings(n int, once func() (time.Duration, error)) (samples, error) {
 	var s samples
-	for i := -max(n/10, 1); i < n; i++ {
+	for i := -warmUps(n); i < n; i++ {
 		elapsed, err := once()
 		if err != nil {
 			return nil, err
@@ -83,6 +83,8 @@ func timings(n int, once func() (time.Duration, error)) (samples, error) {
 	slices.Sort(s)
 	return s, nil
 }
+
+func warmUps(n int) int { return max(n/10, 1) }
 
 func timed(work func() error) (time.Duration, error) {
 	start := time.Now()

@@ -56,26 +56,34 @@ func (t *tier) close() error {
 	return t.home.Close()
 }
 
+func (t *tier) project(env ...string) (_ *testkit.Home, err error) {
+	if t.home == nil {
+		if t.home, err = t.install(); err != nil {
+			return nil, err
+		}
+	}
+	return t.home.With(env...).NewProject()
+}
+
 // with returns a measure that gives work a new project and a server with the
 // extra environment, and stops everything afterwards.
 func (t *tier) with(work func(*client) (samples, error), env ...string) measure {
-	return func() (_ samples, err error) {
-		if t.home == nil {
-			if t.home, err = t.install(); err != nil {
-				return nil, err
-			}
-		}
-		home, err := t.home.With(env...).NewProject()
+	return func() (samples, error) {
+		home, err := t.project(env...)
 		if err != nil {
 			return nil, err
 		}
-		raw, err := testkit.ConnectRaw(home.Command())
-		if err != nil {
-			return nil, err
-		}
-		s, err := work(&client{raw, home})
-		return s, errors.Join(err, raw.Close(), home.Stop())
+		return serve(home, work)
 	}
+}
+
+func serve(home *testkit.Home, work func(*client) (samples, error)) (samples, error) {
+	raw, err := testkit.ConnectRaw(home.Command())
+	if err != nil {
+		return nil, err
+	}
+	s, err := work(&client{raw, home})
+	return s, errors.Join(err, raw.Close(), home.Stop())
 }
 
 type client struct {

@@ -96,7 +96,7 @@ func boundaryRefusals(t *testing.T, c *client) {
 // The kernel reports success for signals that it drops, so the proof is that nothing happens.
 func boundarySignals(t *testing.T, c *client) {
 	c.call(t, "bg", args{"name": "witness", "command": "sleep 600"})
-	for _, signal := range strings.Fields("KILL STOP TERM INT HUP QUIT ABRT SEGV BUS ILL FPE TRAP SYS") {
+	for signal := range strings.FieldsSeq("KILL STOP TERM INT HUP QUIT ABRT SEGV BUS ILL FPE TRAP SYS") {
 		c.sh(t, "kill -"+signal+" 1; sleep 0.02")
 		if logs := c.call(t, "logs", args{"name": "witness"}); !logs.Running {
 			t.Fatalf("after SIG%s to the agent, %v", signal, logs)

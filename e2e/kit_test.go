@@ -23,7 +23,12 @@ type client struct {
 // connect starts a server that lasts until the test ends.
 func connect(t *testing.T, home *testkit.Home) *client {
 	t.Helper()
-	c, err := testkit.Connect(home.Command())
+	return connectAs(t, testkit.Dialer{}, home)
+}
+
+func connectAs(t *testing.T, dialer testkit.Dialer, home *testkit.Home) *client {
+	t.Helper()
+	c, err := dialer.Connect(home.Command())
 	testkit.Check(t, err)
 	t.Cleanup(func() { testkit.Check(t, c.Close()) })
 	return &client{c, home}
@@ -89,6 +94,32 @@ func (c *client) sh(t *testing.T, command string) string {
 		t.Fatalf("%.200q: %v", command, r)
 	}
 	return strings.TrimSuffix(r.Stdout, "\n")
+}
+
+// fails runs a command that must not exit 0.
+func (c *client) fails(t *testing.T, command string) *testkit.Result {
+	t.Helper()
+	r := c.exec(t, command)
+	if r.Exit() <= 0 {
+		t.Fatalf("want %.200q to fail, but %v", command, r)
+	}
+	return r
+}
+
+// needs skips the test if the default sandbox lacks a program.
+func (c *client) needs(t *testing.T, program string) {
+	t.Helper()
+	if c.exec(t, "command -v "+program).Exit() != 0 {
+		testkit.Check(t, fmt.Errorf("%w the program %s in its system folders", testkit.ErrMissing, program))
+	}
+}
+
+// cli runs a command line that must succeed, and returns its output.
+func (c *client) cli(t *testing.T, words ...string) string {
+	t.Helper()
+	output, err := c.home.Run(words...)
+	testkit.Check(t, err)
+	return output
 }
 
 // await repeats a command until it exits 0.
@@ -168,6 +199,15 @@ func matches(t *testing.T, text string, patterns ...string) {
 	for _, pattern := range patterns {
 		if !regexp.MustCompile(pattern).MatchString(text) {
 			t.Errorf("want a match for %q in %.2000q", pattern, text)
+		}
+	}
+}
+
+func lacks(t *testing.T, what, text string, unwanted ...string) {
+	t.Helper()
+	for _, part := range unwanted {
+		if strings.Contains(text, part) {
+			t.Errorf("%s holds %q: %.2000q", what, part, text)
 		}
 	}
 }

@@ -190,7 +190,7 @@ func listen(t *testing.T, port int) (net.Listener, int) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 	testkit.Check(t, err)
 	t.Cleanup(func() { listener.Close() })
-	return listener, listener.Addr().(*net.TCPAddr).Port
+	return listener, testkit.PortOf(listener)
 }
 
 func freePort(t *testing.T) int {

@@ -74,7 +74,7 @@ func TestToolsPullOnlyFromListedRegistries(t *testing.T) {
 	c.call(t, "create", create)
 }
 
-func TestSlowPull(t *testing.T) {
+func TestPullThatStalls(t *testing.T) {
 	r, image := privateRegistry(t, "", "")
 	home := homeAllowing(t, r.Host)
 	patient, hasty := connect(t, home), connect(t, home.With("SANDBOX_MCP_REPLY_WITHIN=1s"))

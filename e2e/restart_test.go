@@ -97,6 +97,9 @@ func TestIdleSandbox(t *testing.T) {
 		c.call(t, "bg", args{"name": "unattended", "command": "sleep 600"})
 		c.call(t, "bg", args{"name": "lasting", "command": "echo started >>/workspace/starts; sleep 600", "restart": true})
 		c.await(t, "[ -s /workspace/starts ]")
+		c.call(t, "bg", args{"name": "killed", "command": "echo started >>/workspace/killed; sleep 600", "restart": true})
+		c.await(t, "[ -s /workspace/killed ]")
+		c.call(t, "kill", args{"name": "killed"})
 		testkit.Check(t, c.Close())
 		stops(c)
 
@@ -105,6 +108,7 @@ func TestIdleSandbox(t *testing.T) {
 		c.await(t, `[ "$(wc -l </workspace/starts)" = 2 ]`)
 		c.startWeb(t, port)
 		equal(t, "page through the old forward", curl(t, url), "page")
+		equal(t, "starts of the killed job", c.sh(t, "cat /workspace/killed"), "started")
 	})
 }
 

@@ -12,6 +12,7 @@ func TestShell(t *testing.T) {
 	steps{
 		{"commands", shellCommands},
 		{"damage", shellSurvivesDamage},
+		{"what carries over", shellCarriesOver},
 		{"background child", shellLeavesChildrenRunning},
 		{"timeout", shellTimeout},
 		{"text", shellText},
@@ -83,6 +84,15 @@ func shellSurvivesDamage(t *testing.T, c *client) {
 	}
 	c.exec(t, "cd /etc; export KEPT='at exit'; exit 7")
 	ran(t, c.exec(t, state), 0, "/etc at exit\n")
+}
+
+func shellCarriesOver(t *testing.T, c *client) {
+	c.sh(t, "mkdir again; cd again")
+	c.sh(t, "rmdir /workspace/again; mkdir /workspace/again; echo new >/workspace/again/file")
+	equal(t, "a file in the directory that was made again", c.sh(t, "cat file"), "new")
+
+	c.sh(t, `greet() { echo hello; }; [ -z "$BASH" ] || set -Eeuo pipefail`)
+	equal(t, "a function from before strict mode", c.sh(t, "false; greet"), "hello")
 }
 
 func shellLeavesChildrenRunning(t *testing.T, c *client) {

@@ -42,6 +42,13 @@ func toolPython(t *testing.T, c *client) {
 	r := c.call(t, "python", args{"code": "print(x)"})
 	ran(t, r, 1, "")
 	matches(t, r.Stderr, "NameError")
+	ran(t, c.call(t, "python", args{"timeout": 40, "code": `
+import multiprocessing
+def child():
+    print("spawned")
+if __name__ == "__main__":
+    multiprocessing.get_context("spawn").Process(target=child).start()
+`}), 0, "spawned\n")
 	equal(t, "timed_out", c.call(t, "python", args{"code": "import time; time.sleep(600)", "timeout": 1}).TimedOut, true)
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// Client is the MCP SDK's client, on the newest protocol, attached to a server
-// that it started. It is safe for concurrent use.
+// Client is the MCP SDK's client, attached to a server that it started. It is
+// safe for concurrent use.
 type Client struct {
 	*Server
 	MCP      *mcp.ClientSession
@@ -21,8 +21,20 @@ type Client struct {
 	tokens atomic.Int64
 }
 
+// Dialer describes a [Client]. The zero value is on the newest protocol and cannot ask its user anything.
+type Dialer struct {
+	Protocol string
+	// Elicit stands for the user.
+	Elicit func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error)
+	// ByHand returns a result that asks for input to the caller, in place of answering it with Elicit.
+	ByHand bool
+}
+
+// Connect is [Dialer.Connect] for the zero Dialer.
+func Connect(cmd *exec.Cmd) (*Client, error) { return Dialer{}.Connect(cmd) }
+
 // Connect starts cmd, usually from [Home.Command], and shakes hands.
-func Connect(cmd *exec.Cmd) (*Client, error) {
+func (d Dialer) Connect(cmd *exec.Cmd) (*Client, error) {
 	server, err := start(cmd)
 	if err != nil {
 		return nil, err
@@ -30,10 +42,13 @@ func Connect(cmd *exec.Cmd) (*Client, error) {
 	c := &Client{Server: server}
 	sdk := mcp.NewClient(&mcp.Implementation{Name: "testkit", Version: "1"}, &mcp.ClientOptions{
 		ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) { c.Progress.Add(1) },
+		ElicitationHandler:          d.Elicit,
+		MultiRoundTrip:              &mcp.MultiRoundTripOptions{Disabled: d.ByHand},
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
-	if c.MCP, err = sdk.Connect(ctx, &mcp.IOTransport{Reader: server.stdout, Writer: server.Stdin}, nil); err != nil {
+	transport := &mcp.IOTransport{Reader: server.stdout, Writer: server.Stdin}
+	if c.MCP, err = sdk.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: d.Protocol}); err != nil {
 		return nil, errors.Join(fmt.Errorf("handshake: %w", err), server.Close())
 	}
 	return c, nil

@@ -13,12 +13,20 @@ import (
 	"sandbox-mcp/internal/hostfs"
 )
 
-const debianKey = "debian-1"
+// A debianSystem is a recipe for a root file system.
+type debianSystem struct{ key, packages string }
+
+var (
+	plainDebian = debianSystem{"debian-1", "python3,curl,procps,ca-certificates,git"}
+	nodeDebian  = debianSystem{"debian-node-1", "ca-certificates,npm"}
+)
 
 // DebianTar returns the path of a Debian root file system, as a plain tar, with
 // python3, curl, procps, git and certificates.
-func DebianTar() (string, error) {
-	return fixture(debianKey, "rootfs.tar", func(path string) error {
+func DebianTar() (string, error) { return plainDebian.tar() }
+
+func (d debianSystem) tar() (string, error) {
+	return fixture(d.key, "rootfs.tar", func(path string) error {
 		if err := Need("mmdebstrap"); err != nil {
 			return err
 		}
@@ -27,7 +35,7 @@ func DebianTar() (string, error) {
 			return err
 		}
 		_, err = output(exec.Command("mmdebstrap", "--variant=apt",
-			"--include=python3,curl,procps,ca-certificates,git",
+			"--include="+d.packages,
 			"--dpkgopt=path-exclude=/usr/share/doc/*",
 			"--dpkgopt=path-exclude=/usr/share/locale/*",
 			suite, path, mirror))

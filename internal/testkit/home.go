@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -42,17 +44,22 @@ type Home struct {
 	Project  string // the working directory
 
 	binary string
+	config string // the text of the settings file
+	flags  []string
 	env    []string
 	user   *syscall.Credential // nil for the current one
 }
 
 // NewHome makes a home. The caller must Close it.
 func NewHome(o Options) (*Home, error) {
+	if runtime.GOOS != "linux" {
+		return nil, fmt.Errorf("%w Linux, which these tests need", ErrMissing)
+	}
 	binary, err := Binary()
 	if err != nil {
 		return nil, err
 	}
-	h, uid := &Home{binary: binary}, os.Getuid()
+	h, uid := &Home{binary: binary, config: o.Config}, os.Getuid()
 	if o.Ordinary && uid == 0 {
 		h.user, uid = &syscall.Credential{Uid: OrdinaryID, Gid: OrdinaryID}, OrdinaryID
 	}
@@ -92,12 +99,13 @@ func (h *Home) furnish(o Options, cache string) error {
 	return errors.Join(err, h.handOver(h.Dir))
 }
 
-// inherited is the part of the environment needed to find programs and fetch a kernel.
+// needed matches the variables for finding programs, and for fetching a kernel
+// and packages: proxies, certificate authorities and mirrors.
+var needed = regexp.MustCompile(`(?i)^(PATH|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE|NODE_EXTRA_CA_CERTS|` +
+	`NPM_CONFIG_(REGISTRY|CAFILE)|PIP_(CERT|(EXTRA_)?INDEX_URL)|GOPROXY)=`)
+
 func inherited() []string {
-	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		key, _, _ := strings.Cut(strings.ToUpper(variable), "=")
-		return !slices.Contains([]string{"PATH", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE"}, key)
-	})
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool { return !needed.MatchString(variable) })
 }
 
 // handOver gives the tree at dir to the home's user.
@@ -117,6 +125,17 @@ func (h *Home) With(env ...string) *Home {
 	return &other
 }
 
+// WithTables returns the same home with more TOML tables at the end of its settings.
+func (h *Home) WithTables(tables string) (*Home, error) {
+	dir, err := os.MkdirTemp(h.Dir, "settings-")
+	if err != nil {
+		return nil, err
+	}
+	other, path := *h, filepath.Join(dir, "config.toml")
+	other.config, other.flags = h.config+"\n"+tables, []string{"--config=" + path}
+	return &other, errors.Join(os.WriteFile(path, []byte(other.config), 0o600), h.handOver(dir))
+}
+
 // NewProject returns the same home seen from a new project: the same images, and no sandboxes.
 func (h *Home) NewProject() (*Home, error) {
 	dir, err := os.MkdirTemp(h.Dir, "project-")
@@ -133,7 +152,7 @@ func (h *Home) NewProject() (*Home, error) {
 func (h *Home) Command(args ...string) *exec.Cmd { return h.command(context.Background(), args) }
 
 func (h *Home) command(ctx context.Context, args []string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, h.binary, args...)
+	cmd := exec.CommandContext(ctx, h.binary, slices.Concat(h.flags, args)...)
 	cmd.Dir, cmd.Env = h.Project, slices.Clone(h.env)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: h.user}
 	cmd.WaitDelay = Patience // a keeper that holds on to the output must not hang the test
@@ -141,10 +160,17 @@ func (h *Home) command(ctx context.Context, args []string) *exec.Cmd {
 }
 
 // Run runs the command line and returns its standard output. An error holds the standard error.
-func (h *Home) Run(args ...string) (string, error) {
+func (h *Home) Run(args ...string) (string, error) { return h.Feed("", args...) }
+
+// Feed is Run with standard input.
+func (h *Home) Feed(input string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
-	return output(h.command(ctx, args))
+	cmd := h.command(ctx, args)
+	if input != "" {
+		cmd.Stdin = strings.NewReader(input)
+	}
+	return output(cmd)
 }
 
 // Warm has a server run one command and stops again. It waits as long as the

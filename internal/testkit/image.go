@@ -67,12 +67,17 @@ func BusyboxImage(config v1.Config, layers ...[]Entry) (v1.Image, error) {
 }
 
 // DebianImage returns [DebianTar] as an image.
-func DebianImage() (v1.Image, error) {
-	plain, err := DebianTar()
+func DebianImage() (v1.Image, error) { return plainDebian.image() }
+
+// NodeImage returns a Debian image with Node and npm. It takes minutes to make.
+func NodeImage() (v1.Image, error) { return nodeDebian.image() }
+
+func (d debianSystem) image() (v1.Image, error) {
+	plain, err := d.tar()
 	if err != nil {
 		return nil, err
 	}
-	path, err := fixture(debianKey+"-compressed", "rootfs.tar.gz", func(path string) error {
+	path, err := fixture(d.key+"-compressed", "rootfs.tar.gz", func(path string) error {
 		layer, err := tarball.LayerFromFile(plain)
 		if err != nil {
 			return err

@@ -42,6 +42,12 @@ type Fields struct {
 	URL         string
 	Connections int
 
+	Allowed          bool
+	Commit           string
+	Forwards         []struct{ Port int }
+	Policy           Policy
+	Reached, Refused []Contact
+
 	Isolation, Driver string
 	Pool              struct{ Ready int }
 	Sandboxes         []Sandbox
@@ -59,6 +65,18 @@ type Fields struct {
 type Sandbox struct {
 	Name, State string
 	Alive       bool
+}
+
+// Policy is what network_info says may be reached.
+type Policy struct {
+	Allow, Deny, Approved []string
+	HostPorts             []int `json:"host_ports"`
+}
+
+// Contact is a destination in network_info.
+type Contact struct {
+	Host        string
+	Port, Count int
 }
 
 // StoredImage is a line of images.
