@@ -82,7 +82,10 @@ var reserved = []struct {
 var (
 	inAgent = ours("guestagent", "shell", "internal/wire", "internal/clip", "internal/notes")
 	// agentLibraries is all that the agent may import from other modules.
-	agentLibraries = trees{"golang.org/x/sys", "github.com/creack/pty", "github.com/hashicorp/yamux", "github.com/mdlayher/vsock"}
+	agentLibraries = trees{
+		"golang.org/x/sys", "github.com/creack/pty", "github.com/hashicorp/yamux", "github.com/mdlayher/vsock",
+		"golang.org/x/net/dns/dnsmessage", "github.com/google/nftables", "github.com/mdlayher/netlink",
+	}
 )
 
 func TestImportsPointOneWay(t *testing.T) {

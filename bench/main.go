@@ -17,7 +17,15 @@ import (
 )
 
 func allRows() []row {
-	return slices.Concat(callRows(), startRows(), portRows(), networkRows(), memoryRows(), commandLineRows(), sizeRows())
+	return slices.Concat(
+		callRows(),
+		startRows(),
+		portRows(),
+		networkRows(),
+		memoryRows(),
+		commandLineRows(),
+		sizeRows(),
+	)
 }
 
 func main() {

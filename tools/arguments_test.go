@@ -59,7 +59,7 @@ func TestBadArgumentsSayWhatIsWanted(t *testing.T) {
 		`{"count": -1}`:     "a whole number",
 		`{"wait": "NaN"}`:   "`wait` must be a number",
 		`{"flag": "maybe"}`: "`flag` must be true or false",
-		`{"list": "a"}`:     "`list` must be an array of strings",
+		`{"list": 1}`:       "`list` must be an array of strings",
 		`{"files": ["a"]}`:  "`files` must be an object of strings",
 	} {
 		if _, err := decoded[sampleInput](raw); err == nil || !strings.Contains(err.Error(), want) {

@@ -72,7 +72,15 @@ func (t Tool) Schema() *jsonschema.Schema { return objectSchema(t.arguments()) }
 
 // All returns every tool.
 var All = sync.OnceValue(func() []Tool {
-	return slices.Concat(commandTools(), fileTools(), jobTools(), portTools(), networkTools(), lifecycleTools(), reportTools())
+	return slices.Concat(
+		commandTools(),
+		fileTools(),
+		jobTools(),
+		portTools(),
+		networkTools(),
+		lifecycleTools(),
+		reportTools(),
+	)
 })
 
 // Enabled returns the tools that the settings leave on.

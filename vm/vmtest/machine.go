@@ -23,7 +23,7 @@ func (g Guest) number(t *testing.T, script string) int64 {
 func testLoopback(t *testing.T, g Guest) {
 	equal(t, "links that are up", g.Sh(t, `ip -o link | awk '/[<,]UP[,>]/ { print $2 }'`), "lo:")
 	equal(t, "network cards", g.Sh(t, `ip -o link | awk '/link.ether/ && $2 !~ /^(gretap|erspan)0/'`), "")
-	equal(t, "routes", g.Sh(t, "ip route"), "")
+	equal(t, "routes that leave loopback", g.Sh(t, "ip route | awk '!/ dev lo /'"), "")
 }
 
 // checkClock allows for any delay in setting or reading the clock that is short of a hang.
