@@ -59,10 +59,20 @@ func rootCommand(version string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, version) },
 	}
 	config.AddFlags(root.PersistentFlags())
-	root.AddCommand(execCommand(), callCommand(), listCommand(), stopCommand(), imageCommand(), allowCommand(), secretCommand(), auditCommand(), &cobra.Command{
-		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		Run: func(*cobra.Command, []string) { fmt.Println("sandbox-mcp", version) },
-	})
+	root.AddCommand(
+		execCommand(),
+		callCommand(),
+		listCommand(),
+		stopCommand(),
+		imageCommand(),
+		allowCommand(),
+		secretCommand(),
+		auditCommand(),
+		&cobra.Command{
+			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+			Run: func(*cobra.Command, []string) { fmt.Println("sandbox-mcp", version) },
+		},
+	)
 	return root
 }
 
