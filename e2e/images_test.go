@@ -40,7 +40,8 @@ func TestImageConfiguration(t *testing.T) {
 		c.call(t, "write_file", args{"path": "new/file", "content": ""})
 		equal(t, "owners of new files", c.sh(t, "touch made && stat -c %U new new/file made"), "app\napp\napp")
 
-		ran(t, c.call(t, "exec", args{"command": "mkdir -m 700 /closed", "user": "root"}), 0, "")
+		// Where owners are flattened every user owns the folder, so not even its owner may enter.
+		ran(t, c.call(t, "exec", args{"command": "mkdir -m 000 /closed", "user": "root"}), 0, "")
 		r, err := c.try(t.Context(), "exec", args{"command": "touch /tmp/ran", "workdir": "/closed"})
 		testkit.Check(t, err)
 		matches(t, r.Text, "/closed")

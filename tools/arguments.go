@@ -152,7 +152,7 @@ func (a argument) decode(value json.RawMessage, field reflect.Value) error {
 		return a.decodeNumber(unwrapString(value), field)
 	default:
 		inner := unwrapString(value)
-		if list, ok := field.Addr().Interface().(*[]string); ok && value[0] == '"' && !bytes.HasPrefix(inner, []byte("[")) {
+		if list, ok := reflect.TypeAssert[*[]string](field.Addr()); ok && value[0] == '"' && !bytes.HasPrefix(inner, []byte("[")) {
 			*list = strings.Fields(string(inner))
 		} else if fastjson.Unmarshal(inner, field.Addr().Interface()) != nil {
 			return fmt.Errorf("an %s of strings", schemaOf(field.Type()).Type)

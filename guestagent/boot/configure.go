@@ -31,7 +31,8 @@ func Configure(req wire.SetupRequest) (env []string) {
 		`APT::Keep-Downloaded-Packages "true";` + "\n" + `Binary::apt::APT::Keep-Downloaded-Packages "true";` + "\n"
 	if writeBundle(req.Certificates) {
 		apt += `Acquire::https::CAInfo "` + bundleFile + `";` + "\n"
-		for _, name := range []string{"SSL_CERT_FILE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"} {
+		// An npmrc that names a cafile would make npm ignore Node's variable.
+		for _, name := range []string{"SSL_CERT_FILE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE"} {
 			env = append(env, name+"="+bundleFile)
 		}
 	}

@@ -1,6 +1,9 @@
 package secret
 
-import "io"
+import (
+	"errors"
+	"io"
+)
 
 // Replacer replaces the forms of some secrets, in time linear in the text. It
 // is safe for concurrent use.
@@ -67,7 +70,7 @@ func (r *reader) Read(p []byte) (int, error) {
 		n, r.err = r.from.Read(p)
 		r.scan.feed(p[:n])
 		r.out, r.read = r.scan.settled(r.out[:0]), 0
-		if r.err == io.EOF {
+		if errors.Is(r.err, io.EOF) {
 			r.out = r.scan.finish(r.out)
 		}
 	}

@@ -66,6 +66,7 @@ func CheckName(name string) error {
 		"PATH", "HOME", "IFS", "PWD", "OLDPWD", "SHELL", "USER", "LOGNAME", "HOSTNAME", "TERM", "TMPDIR", "LANG", "ENV", "_",
 		"PS1", "PS2", "PS4", "CDPATH", "OPTIND", "UID", "EUID", "PPID", "SHLVL", "RANDOM", "LINENO", "SHELLOPTS", "BASHOPTS", "BASH",
 		"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
+		"NPM_CONFIG_CAFILE",
 	}
 	proxies := []string{"http_proxy", "https_proxy", "all_proxy", "no_proxy"}
 	if slices.Contains(needed, name) || slices.Contains(proxies, strings.ToLower(name)) ||
