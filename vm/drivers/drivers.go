@@ -19,19 +19,27 @@ const (
 	QEMU      Name = "qemu"
 	VZ        Name = "vz"
 	Container Name = "container"
+	Docker    Name = "docker"
+	Process   Name = "process"
+	// Unconfined is the process driver with no confinement. It has a name of
+	// its own, because a sandbox's record holds its driver alone.
+	Unconfined Name = "none"
 )
 
 // Isolation is the kind of boundary that the driver gives.
 func (n Name) Isolation() config.Isolation {
-	if n == Container {
-		return config.Container
+	if n == QEMU || n == VZ {
+		return config.VM
 	}
-	return config.VM
+	return config.Isolation(n)
 }
+
+// Native reports whether the driver runs the host's own programs among the host's own files.
+func (n Name) Native() bool { return n == Process || n == Unconfined }
 
 // DefaultImage is what the driver runs when no image is named.
 func (n Name) DefaultImage() string {
-	if n == Container {
+	if n == Container || n.Native() {
 		return vm.HostImage
 	}
 	return "python:3.13-trixie"
@@ -62,8 +70,8 @@ func (o Options) Choose(ctx context.Context, isolation config.Isolation) (Name, 
 	switch isolation {
 	case config.VM:
 		return hypervisor, nil
-	case config.Container:
-		return Container, nil
+	case config.Container, config.Docker, config.Process, config.None:
+		return Name(isolation), nil
 	default:
 		return o.auto(ctx)
 	}
