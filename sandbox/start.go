@@ -176,6 +176,9 @@ func (m *Manager) chooseDriver(ctx context.Context, configured, requested config
 		return m.drivers.Choose(ctx, requested)
 	}
 	driver, err := m.drivers.Choose(ctx, configured)
+	if err == nil && driver.Isolation().WeakerThan(requested) {
+		return m.drivers.Choose(ctx, requested)
+	}
 	if err == nil && requested.WeakerThan(driver.Isolation()) {
 		err = fmt.Errorf("isolation %s is weaker than %s, which the settings give; leave it out, or have a person change %s",
 			requested, driver.Isolation(), m.Config.Paths.File)

@@ -182,7 +182,7 @@ func TestBadFile(t *testing.T) {
 		"disk = '255M'":                        "use 256M to 1T",
 		"idle_ttl = 0":                         "not a duration above zero",
 		"idle_ttl = 'soon'":                    "not a duration above zero",
-		"isolation = 'docker'":                 "not available in this version; use auto, vm or container",
+		"isolation = 'chroot'":                 "not an isolation; use auto, vm, container",
 		"toolsets = ['web']":                   `"web" is not a toolset`,
 		"toolsets = 'core'":                    "takes a list",
 		"toolsets = [1]":                       "only text in quotes",

@@ -22,7 +22,7 @@ func (k key) variable() string { return "SANDBOX_MCP_" + strings.ToUpper(k.name)
 // shapeKeys are the keys that a profile may set as well.
 func shapeKeys(s *Shape) []key {
 	return []key{
-		{"isolation", "auto", "auto, vm or container", text(&s.Isolation, ParseIsolation)},
+		{"isolation", "auto", "auto, vm, container, docker or process", isolation(&s.Isolation)},
 		{"image", "", "image of new sandboxes (empty: the tier's default)", text(&s.Image, verbatim)},
 		{"cpus", "4", "CPUs of a sandbox, at most the host's", number(&s.CPUs, 1, math.MaxInt32)},
 		{"memory", "2G", "most memory that a sandbox may use", size(&s.Memory, CheckMemory)},
