@@ -68,6 +68,7 @@ func (a *agent) routes() *wire.Mux {
 	wire.Adopt.Handle(m, a.adopt)
 	wire.SetClock.Handle(m, a.setClock)
 	wire.Shutdown.Handle(m, a.shutdown)
+	wire.Freeze.Handle(m, a.freeze)
 	wire.Stats.Handle(m, a.stats)
 	wire.Jobs.Handle(m, a.runningJobs)
 	wire.Exec.Handle(m, a.exec)

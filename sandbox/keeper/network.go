@@ -146,7 +146,7 @@ func (k *keeper) visited(ctx context.Context, req visitRequest, peer *wire.Strea
 	})(ctx, req)
 }
 
-func (k *keeper) clone(ctx context.Context, req CloneRequest) (wire.ExecResult, error) {
+func (k *keeper) gitClone(ctx context.Context, req GitCloneRequest) (wire.ExecResult, error) {
 	started := k.network.traffic.now()
 	repository, err := k.network.gateway.OpenRepository(req.Repo, req.Token)
 	if err != nil {

@@ -26,8 +26,8 @@ const (
 	Unexpose wire.Op[int, int]        = "unexpose"
 	Describe wire.Op[wire.None, Plan] = "describe"
 
-	Exec  wire.Op[ExecRequest, wire.ExecResult]  = "exec"
-	Clone wire.Op[CloneRequest, wire.ExecResult] = "clone"
+	Exec     wire.Op[ExecRequest, wire.ExecResult]     = "exec"
+	GitClone wire.Op[GitCloneRequest, wire.ExecResult] = "git-clone"
 
 	Check wire.Op[wire.Destination, Verdict] = "check"
 	// Grant allows what a rule names until the keeper stops. Only a person's answer may lead here.
@@ -74,9 +74,9 @@ type ExecRequest struct {
 	Label string     `json:",omitempty"`
 }
 
-// CloneRequest is a command that may fetch one repository while it runs. Its
+// GitCloneRequest is a command that may fetch one repository while it runs. Its
 // stdin is two lines: where to fetch from, and the repository's own URL.
-type CloneRequest struct {
+type GitCloneRequest struct {
 	Repo, Token string
 	Exec        wire.ExecRequest
 }

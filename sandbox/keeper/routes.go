@@ -22,7 +22,7 @@ func (k *keeper) routes() *wire.Mux {
 	Expose.Handle(m, tracked(k, true, k.expose))
 	Unexpose.Handle(m, tracked(k, true, k.unexpose))
 	Exec.Handle(m, tracked(k, true, k.exec))
-	Clone.Handle(m, tracked(k, true, k.clone))
+	GitClone.Handle(m, tracked(k, true, k.gitClone))
 	Check.Handle(m, tracked(k, true, k.check))
 	Grant.Handle(m, tracked(k, true, k.grant))
 	Traffic.Handle(m, k.listTraffic)

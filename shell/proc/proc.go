@@ -36,6 +36,7 @@ type Table struct {
 	options Options
 	spawner chan func()
 	tags    atomic.Uint64
+	freezer freezer
 
 	mu      sync.Mutex
 	running map[int]*Process

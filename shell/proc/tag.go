@@ -91,6 +91,7 @@ func (p *Process) Limits() (limits Limits) {
 type Info struct {
 	PID, Parent int
 	Zombie      bool
+	Stopped     bool          // by a signal or a tracer
 	CPU         time.Duration // its own and its reaped children's
 	Resident    int64         // bytes
 }
@@ -118,6 +119,7 @@ func List() []Info {
 			list = append(list, Info{
 				PID: pid, Parent: int(field(4)),
 				Zombie:   fields[0][0] == 'Z' && field(20) <= 1, // a leader may exit before its threads
+				Stopped:  fields[0][0] == 'T' || fields[0][0] == 't',
 				CPU:      time.Duration(field(14)+field(15)+field(16)+field(17)) * tick,
 				Resident: field(24) * int64(os.Getpagesize()),
 			})

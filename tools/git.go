@@ -33,7 +33,7 @@ func (o gitCloneOutput) text() string {
 }
 
 // cloneScript takes the folder and then git's options, and on stdin what
-// keeper.Clone supplies. Only the repository's own URL reaches .git/config.
+// keeper.GitClone supplies. Only the repository's own URL reaches .git/config.
 const cloneScript = `
 dir=$1; shift; read -r gateway; read -r url
 if [ -n "$(ls -A "$dir" 2>/dev/null)" ]; then name=${url%/}; name=${name##*/}; dir=${dir%/}/${name%.git}; fi
@@ -50,7 +50,7 @@ func gitCloneTool(ctx context.Context, s *Service, in gitCloneInput) (out gitClo
 		words = append(words, "--depth=1")
 	}
 	script := "(" + strings.Join(words, " ") + cloneScript + ")"
-	res, err := keeper.Clone.Call(ctx, s.Sandbox(in.Sandbox, sandbox.Always), keeper.CloneRequest{
+	res, err := keeper.GitClone.Call(ctx, s.Sandbox(in.Sandbox, sandbox.Always), keeper.GitCloneRequest{
 		Repo: in.Repo, Token: in.Token, Exec: wire.ExecRequest{Command: wire.Command{Script: script}, MaxOutput: s.Config.MaxOutput},
 	})
 	if err != nil {
