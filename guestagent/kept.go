@@ -19,9 +19,8 @@ import (
 
 // keptState is the shell's state as a change to the image's.
 type keptState struct {
-	Dir   []byte // as bytes, since these need not be UTF-8
-	Set   map[string][]byte
-	Unset []string
+	Dir []byte // as bytes, since it need not be UTF-8
+	wire.Variables
 }
 
 type keptJob struct {
@@ -59,14 +58,18 @@ func recall[T any](path string) (value T, ok bool) {
 }
 
 func (a *agent) saveState(state shell.State) {
+	keep(stateFile, keptState{Dir: []byte(state.Dir), Variables: a.variables(state)})
+}
+
+func (a *agent) variables(state shell.State) wire.Variables {
 	set, unset := state.Since(a.base)
-	kept := keptState{Dir: []byte(state.Dir), Set: map[string][]byte{}, Unset: unset}
+	kept := wire.Variables{Set: map[string][]byte{}, Unset: unset}
 	for name, value := range set {
 		if secrets := a.secrets.Load(); secrets == nil || (*secrets)[name] != value || value == "" {
 			kept.Set[name] = []byte(value)
 		}
 	}
-	keep(stateFile, kept)
+	return kept
 }
 
 func (a *agent) loadState() shell.State {

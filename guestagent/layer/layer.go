@@ -1,7 +1,8 @@
 //go:build linux
 
-// Package layer applies OCI layers to a file system. It runs inside a sandbox,
-// whose root confines every link that an archive may hold.
+// Package layer applies OCI layers to a file system, and packs them from one.
+// It runs inside a sandbox, whose root confines every link that an archive may
+// hold. Start from Apply and System.
 package layer
 
 import (
@@ -22,6 +23,7 @@ const (
 	whiteout    = ".wh."
 	opaque      = ".wh..wh..opq"
 	xattrPrefix = "SCHILY.xattr."
+	bufferSize  = 256 << 10
 )
 
 type applier struct {
@@ -33,8 +35,8 @@ type applier struct {
 
 // Apply reads a layer to its end and applies it below root.
 func Apply(root string, layer io.Reader) error {
-	a := &applier{root: root, written: map[string]bool{}, buffer: make([]byte, 256<<10)}
-	buffered := bufio.NewReaderSize(layer, 256<<10)
+	a := &applier{root: root, written: map[string]bool{}, buffer: make([]byte, bufferSize)}
+	buffered := bufio.NewReaderSize(layer, bufferSize)
 	for archive := tar.NewReader(buffered); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -62,6 +64,7 @@ func (a *applier) apply(header *tar.Header, content io.Reader) error {
 	switch {
 	case header.Typeflag == tar.TypeXGlobalHeader:
 		return nil
+	case header.PAXRecords[literal] != "":
 	case base == opaque:
 		a.markWritten(dir)
 		return a.hide(dir)
@@ -103,7 +106,8 @@ func (a *applier) markWritten(path string) {
 // hide removes what lower layers put at and below path.
 func (a *applier) hide(path string) error {
 	if !a.written[path] {
-		if err := os.RemoveAll(path); !errors.Is(err, unix.ENOTDIR) {
+		// EBUSY is a mount point of the agent's, which stays.
+		if err := os.RemoveAll(path); !errors.Is(err, unix.ENOTDIR) && !errors.Is(err, unix.EBUSY) {
 			return err
 		}
 		return nil

@@ -1,0 +1,60 @@
+//go:build linux
+
+package boot
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"sandbox-mcp/guestagent/layer"
+	"sandbox-mcp/internal/wire"
+)
+
+// System is the layers of this process's root, for packing. It has no Uppers
+// until Enter has mounted an image.
+var System layer.System
+
+// holdImage starts System. The folders that the agent makes count as its own even where nothing is mounted.
+func (r *root) holdImage(volume string) {
+	System = layer.System{
+		Image: r.hold(volume + "/" + wire.ImageRoot), Uppers: map[string]int{},
+		Own:    map[string]bool{},
+		Shared: map[string]func([]byte) []byte{"/etc/hosts": withoutOwnHosts},
+	}
+	for _, path := range []string{"/tmp", "/etc/hostname", "/etc/resolv.conf", "/etc/apt/apt.conf.d/zz-sandbox-mcp"} {
+		claim(path)
+	}
+}
+
+func (r *root) holdUpper(path, upper string) { System.Uppers[path] = r.hold(upper) }
+
+// hold opens a folder as a mount of its own, from which ".." leads nowhere.
+func (r *root) hold(dir string) (fd int) {
+	if r.err != nil {
+		return -1
+	}
+	fd, err := unix.OpenTree(unix.AT_FDCWD, dir, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	if err != nil {
+		r.err = fmt.Errorf("hold a layer open: %w", err)
+	}
+	return fd
+}
+
+// claim records that path, and the folders above it, may be there only for the agent's sake.
+func claim(path string) {
+	for ; System.Own != nil && len(path) > 1; path = filepath.Dir(path) {
+		System.Own[path] = true
+	}
+}
+
+func withoutOwnHosts(hosts []byte) (rest []byte) {
+	for line := range bytes.Lines(hosts) {
+		if !bytes.HasSuffix(line, []byte(hostsMark)) {
+			rest = append(rest, line...)
+		}
+	}
+	return rest
+}
