@@ -84,7 +84,7 @@ func (a *agent) routes() *wire.Mux {
 	wire.EditFile.Handle(m, a.editFile)
 	wire.Connect.Handle(m, connect)
 	wire.Listening.Handle(m, listening)
-	wire.Unpack.Handle(m, a.unpack)
+	a.layerRoutes(m)
 	return m
 }
 

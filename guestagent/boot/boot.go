@@ -76,9 +76,12 @@ func CalmRuntime() {
 	}
 }
 
+// hostsMark ends the agent's lines in /etc/hosts.
+const hostsMark = " # sandbox-mcp\n"
+
 // SetName sets the host name and makes it resolve, keeping what else /etc/hosts says.
 func SetName(name string) error {
-	const mark = " # sandbox-mcp\n"
+	const mark = hostsMark
 	if err := unix.Sethostname([]byte(name)); err != nil {
 		return fmt.Errorf("set the host name: %w", err)
 	}

@@ -26,9 +26,11 @@ var ownFiles []byte
 // sandbox has, and returns the variables that commands need for that.
 func Configure(req wire.SetupRequest) (env []string) {
 	writeConfig("/etc/resolv.conf", "nameserver "+Nameserver+"\n")
-	apt := "// Written at each start of the sandbox.\n" +
-		"#clear DPkg::Post-Invoke;\n#clear APT::Update::Post-Invoke;\n" + // Docker's images empty the cache there
-		`APT::Keep-Downloaded-Packages "true";` + "\n" + `Binary::apt::APT::Keep-Downloaded-Packages "true";` + "\n"
+	apt := "// Written at each start of the sandbox.\n"
+	if !req.Bare {
+		apt += "#clear DPkg::Post-Invoke;\n#clear APT::Update::Post-Invoke;\n" + // Docker's images empty the cache there
+			`APT::Keep-Downloaded-Packages "true";` + "\n" + `Binary::apt::APT::Keep-Downloaded-Packages "true";` + "\n"
+	}
 	if writeBundle(req.Certificates) {
 		apt += `Acquire::https::CAInfo "` + bundleFile + `";` + "\n"
 		// An npmrc that names a cafile would make npm ignore Node's variable.

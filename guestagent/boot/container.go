@@ -45,7 +45,7 @@ func (*container) Connect() (io.ReadWriteCloser, error) {
 func (*container) Enter(req wire.SetupRequest) (proc.Options, error) {
 	options := proc.Options{Confine: confineCommands, SingleID: req.Volumes.SingleID, MaxProcesses: req.MaxProcesses}
 	unix.Umask(0o022)
-	if err := enterContainer(req.Volumes); errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EINVAL) {
+	if err := enterContainer(req.Volumes, req.Bare); errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EINVAL) {
 		return options, fmt.Errorf("%w; %s", err, wire.NamespaceAdvice)
 	} else if err != nil {
 		return options, err
@@ -82,7 +82,7 @@ func (h *hostFolders) close() {
 	}
 }
 
-func enterContainer(v wire.Volumes) error {
+func enterContainer(v wire.Volumes, bare bool) error {
 	var host hostFolders
 	defer host.close()
 	vols := volumes{image: host.open(v.Image), system: host.open(v.System), data: host.open(v.Data)}
@@ -102,7 +102,7 @@ func enterContainer(v wire.Volumes) error {
 		return err
 	}
 
-	r := &root{overlay: "userxattr"}
+	r := &root{overlay: "userxattr", bare: bare}
 	r.dir = r.mkdir(vols.system, "root")
 	r.assemble(vols)
 	for _, tree := range v.HostTrees {

@@ -18,6 +18,7 @@ import (
 type root struct {
 	dir     string
 	overlay string // options that overlayfs needs in this kind of machine
+	bare    bool   // see wire.SetupRequest
 	err     error
 }
 
@@ -36,6 +37,7 @@ func (r *root) mkdir(parts ...string) string {
 // mountPoint makes path a real folder of the new root. The image chose what is
 // there, so a link is replaced, never followed.
 func (r *root) mountPoint(path string) string {
+	claim(path)
 	dir := r.dir
 	for name := range strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' }) {
 		dir += "/" + name
@@ -68,6 +70,7 @@ func (r *root) bind(path, source string) {
 func (r *root) layers(path, lower, store string) {
 	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,%s", lower, r.mkdir(store, "upper"), r.mkdir(store, "work"), r.overlay)
 	r.mount(path, "overlay", 0, options)
+	r.holdUpper(path, store+"/upper")
 }
 
 // caches are the package managers' downloads. They are on the data volume, so they outlast a reset.
@@ -88,13 +91,16 @@ func (r *root) assemble(v volumes) {
 		r.bind("/", r.mkdir(v.data, wire.ImageRoot))
 		return
 	}
+	r.holdImage(v.image)
 	r.layers("/", v.image+"/"+wire.ImageRoot, v.system)
 	r.mount("/proc", "proc", noDevices|unix.MS_NOEXEC, "")
-	r.bind(wire.Workspace, r.mkdir(v.data, "workspace"))
+	if !r.bare {
+		r.bind(wire.Workspace, r.mkdir(v.data, "workspace"))
+	}
 	r.mount(ScratchDir, "tmpfs", noDevices, "mode=755,size=128m")
 	r.bind(KeptDir, r.mkdir(v.system, "kept"))
 	for name, cache := range caches {
-		if info, err := os.Lstat(r.dir + cache.ifExists); err == nil && info.IsDir() {
+		if info, err := os.Lstat(r.dir + cache.ifExists); err == nil && info.IsDir() && !r.bare {
 			r.bind(cache.path, r.mkdir(v.data, "cache", name))
 		}
 	}

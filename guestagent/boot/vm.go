@@ -98,7 +98,7 @@ func findDevice(pattern, want string) (string, error) {
 }
 
 func (*virtualMachine) Enter(req wire.SetupRequest) (options proc.Options, _ error) {
-	r := &root{dir: "/root", overlay: "redirect_dir=off,metacopy=off,index=off"}
+	r := &root{dir: "/root", overlay: "redirect_dir=off,metacopy=off,index=off", bare: req.Bare}
 	r.mkdir(r.dir)
 	vols := volumes{data: r.disk(req.Volumes.Data, true)}
 	if req.Volumes.Image != "" {

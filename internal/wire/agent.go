@@ -38,7 +38,7 @@ const (
 	Connect StreamOp[int, None] = "connect"
 	// Listening says whether anything listens on a TCP port in the guest.
 	Listening Op[int, bool] = "listening"
-	// Unpack applies the layer that it is sent to the data volume of a machine with no image.
+	// Unpack applies the layer that it is sent to the root, which in a machine with no image is the data volume.
 	Unpack StreamOp[None, None] = "unpack"
 )
 
@@ -75,6 +75,8 @@ type SetupRequest struct {
 	Env          []string // the image's
 	User         string   // the image's
 	MaxProcesses int
+	// Bare leaves out the workspace and the package caches, so that all that a build writes is in its layers.
+	Bare bool
 	// Certificates is the authorities that the sandbox trusts besides the image's, as PEM.
 	Certificates []byte
 	Now          time.Time

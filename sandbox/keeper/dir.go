@@ -73,7 +73,7 @@ func (d Dir) Start(ctx context.Context, plan Plan, identity *Identity) (c *net.U
 		return nil, nil, err
 	}
 	defer lock.Close()
-	if identity == nil {
+	if identity == nil && !plan.Errand {
 		if err := os.WriteFile(d.SpareMark(), nil, 0o600); err != nil {
 			return nil, nil, err
 		}

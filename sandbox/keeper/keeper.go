@@ -84,7 +84,7 @@ func (k *keeper) endIfUnclaimed(lease io.Reader) {
 	_, _ = io.Copy(io.Discard, lease)
 	k.adoption.Lock()
 	defer k.adoption.Unlock()
-	if k.identity == nil {
+	if k.identity == nil || k.plan.Errand {
 		k.activity.close(false)
 		k.stop()
 	}
@@ -142,7 +142,7 @@ func (k *keeper) boot(ctx context.Context) (*vm.Guest, error) {
 	setup.Certificates = append(egress.HostCertificates(), k.network.authority.PEM()...)
 	setup.Env = append(egress.MirrorEnv(), setup.Env...)
 	guest, err := vm.Boot(ctx, driver, spec, setup)
-	if err == nil && k.spare {
+	if err == nil && k.spare && !k.plan.Errand {
 		rehearse(ctx, guest)
 	}
 	return guest, err

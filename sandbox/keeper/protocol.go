@@ -9,6 +9,7 @@ import (
 
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/egress"
+	"sandbox-mcp/internal/image"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/state"
 	"sandbox-mcp/vm"
@@ -44,6 +45,10 @@ type Plan struct {
 	Options drivers.Options
 	Spec    vm.Spec // Dir is filled in by the keeper
 	Setup   wire.SetupRequest
+	// Seed is the layers of the image that Spec.Image lacks. A new system volume starts with them.
+	Seed []image.Layer
+	// Errand says that the machine is no sandbox and no spare: it runs nothing unasked, and ends with its lease.
+	Errand bool
 }
 
 // Identity makes a machine a sandbox. A keeper with none is a spare.

@@ -27,6 +27,7 @@ func (k *keeper) routes() *wire.Mux {
 	Grant.Handle(m, tracked(k, true, k.grant))
 	Traffic.Handle(m, k.listTraffic)
 	visit.Handle(m, k.visited)
+	k.layerRoutes(m)
 	wire.StartJob.Handle(m, tracked(k, true, k.startJob))
 	wire.Run.Handle(m, k.runStreamed)
 	for _, op := range []string{
