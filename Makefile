@@ -5,7 +5,7 @@ GOARCH  ?= $(shell go env GOARCH)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 AGENT   := internal/agentbin/built/agent-$(GOARCH)
 BUILD   := go build -trimpath -buildvcs=false
-PROGRAM := $(BUILD) -ldflags '-s -w -X main.version=$(VERSION)'
+PROGRAM := $(BUILD) -tags prebuilt -ldflags '-s -w -X main.version=$(VERSION)'
 
 # A tool's folder is named for its version, so raising the version installs it again.
 GOLANGCI_LINT := bin/tools/github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0/golangci-lint

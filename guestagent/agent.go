@@ -79,6 +79,7 @@ func (a *agent) routes() *wire.Mux {
 	wire.Kill.Handle(m, a.kill)
 	wire.Run.Handle(m, a.run)
 	wire.Signal.Handle(m, a.signal)
+	wire.Resize.Handle(m, a.resize)
 	wire.WriteFiles.Handle(m, a.writeFiles)
 	wire.ReadFile.Handle(m, readFile)
 	wire.EditFile.Handle(m, a.editFile)

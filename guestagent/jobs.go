@@ -33,7 +33,7 @@ func (a *agent) startJob(_ context.Context, req wire.JobRequest) (res wire.JobRe
 	}
 	var c *child
 	if req.TTY {
-		c, err = a.spawnOnTerminal(spec, j)
+		c, err = a.spawnOnTerminal(spec, wire.WindowSize{Rows: 40, Columns: 120}, j)
 	} else {
 		c, err = a.spawnPiped(spec, j, nil)
 	}

@@ -15,27 +15,33 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandbox-mcp/internal/wire"
-	"sandbox-mcp/shell/proc"
 )
 
 // runTable finds a streamed command by its ID.
 type runTable struct {
-	mu   sync.Mutex
-	tags map[string]proc.Tag
+	mu       sync.Mutex
+	children map[string]*child
 }
 
-func (t *runTable) set(id string, tag proc.Tag) (remove func()) {
+func (t *runTable) set(id string, c *child) (remove func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.tags == nil {
-		t.tags = map[string]proc.Tag{}
+	if t.children == nil {
+		t.children = map[string]*child{}
 	}
-	t.tags[id] = tag
+	t.children[id] = c
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		delete(t.tags, id)
+		delete(t.children, id)
 	}
+}
+
+// get returns nil once the command has ended.
+func (t *runTable) get(id string) *child {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.children[id]
 }
 
 // run serves the command line: the command lasts as long as its caller.
@@ -51,12 +57,12 @@ func (a *agent) run(_ context.Context, req wire.RunRequest, s *wire.Stream) (int
 			return w.Write(p)
 		})
 	}
-	c, err := a.spawnPiped(spec, gated(s), gated(s.StderrWriter()))
+	c, err := a.spawnStreamed(spec, req.Terminal, gated(s), gated(s.StderrWriter()))
 	if err != nil {
 		return 0, err
 	}
 	defer a.flushSoon()
-	defer a.runs.set(req.ID, c.Tag)()
+	defer a.runs.set(req.ID, c)()
 	_ = s.Accept() // a caller that has gone is noticed below
 	close(accepted)
 
@@ -95,11 +101,8 @@ func (a *agent) signal(_ context.Context, req wire.KillRequest) (wire.None, erro
 	if err != nil {
 		return wire.None{}, err
 	}
-	a.runs.mu.Lock()
-	tag, ok := a.runs.tags[req.Name]
-	a.runs.mu.Unlock()
-	if ok {
-		tag.Signal(sig, 0)
+	if c := a.runs.get(req.Name); c != nil {
+		c.Tag.Signal(sig, 0)
 	}
 	return wire.None{}, nil
 }

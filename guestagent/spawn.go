@@ -109,15 +109,15 @@ func openPipe() (r, w *os.File, err error) {
 }
 
 // spawnOnTerminal starts a process on a new terminal.
-func (a *agent) spawnOnTerminal(spec proc.Spec, output io.Writer) (*child, error) {
+func (a *agent) spawnOnTerminal(spec proc.Spec, size wire.WindowSize, output io.Writer) (*child, error) {
 	master, terminal, err := pty.Open()
 	if err != nil {
 		return nil, fmt.Errorf("open a terminal: %w", err)
 	}
 	defer master.Close()
 	defer terminal.Close()
-	_ = pty.Setsize(master, &pty.Winsize{Rows: 40, Cols: 120}) // a new terminal takes any size
-	_ = terminal.Chown(spec.User.UID, spec.User.GID)           // fails where owners are flattened
+	_ = pty.Setsize(master, &pty.Winsize{Rows: size.Rows, Cols: size.Columns}) // a new terminal takes any size
+	_ = terminal.Chown(spec.User.UID, spec.User.GID)                           // fails where owners are flattened
 	var ends [2]*os.File
 	for i := range ends {
 		fd, err := unix.FcntlInt(master.Fd(), unix.F_DUPFD_CLOEXEC, 0)

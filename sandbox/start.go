@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"sandbox-mcp/internal/agentbin"
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/egress"
 	"sandbox-mcp/internal/hostfs"
@@ -188,6 +189,9 @@ func (m *Manager) chooseDriver(ctx context.Context, configured, requested config
 
 func (m *Manager) prepare(ctx context.Context, name drivers.Name) (vm.Driver, vm.Info, error) {
 	driver, err := m.drivers.Open(name)
+	if err == nil {
+		err = agentbin.Prepare(ctx, m.drivers.CacheDir)
+	}
 	if err != nil {
 		return nil, vm.Info{}, err
 	}

@@ -90,9 +90,9 @@ func Enabled(c *config.Config) ([]Tool, error) {
 			return nil, fmt.Errorf("the setting disabled_tools: %w", err)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(All()), func(t Tool) bool {
+	return atMost(c.MaxTools, slices.DeleteFunc(slices.Clone(All()), func(t Tool) bool {
 		return !slices.Contains(c.Toolsets, "core") || slices.Contains(c.DisabledTools, t.Name)
-	}), nil
+	})), nil
 }
 
 // Find returns the tool of that name.

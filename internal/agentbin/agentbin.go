@@ -1,4 +1,5 @@
-// Package agentbin holds the guest agent that `make build` embeds.
+// Package agentbin holds the guest agent: the program that `make build` embeds,
+// or one compiled on first use from the source that `go install` does. Start from Find.
 package agentbin
 
 import (

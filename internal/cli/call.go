@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -19,16 +22,10 @@ func callCommand() *cobra.Command {
 		Use:   "call TOOL [KEY=VALUE...]",
 		Short: "Call any tool, as a model would",
 		Example: `  sandbox-mcp call bg name=web 'command=python3 -m http.server 8000'
-  sandbox-mcp call expose port=8000 --json`,
-		Args: cobra.MinimumNArgs(1),
-		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-			for _, tool := range tools.All() {
-				if len(args) == 0 {
-					names = append(names, tool.Name)
-				}
-			}
-			return names, cobra.ShellCompDirectiveNoFileComp
-		},
+  sandbox-mcp call expose port=8000 --json
+  sandbox-mcp call install 'packages=["jq", "ripgrep"]'
+  sandbox-mcp call logs --help`,
+		Args: cobra.MinimumNArgs(1), ValidArgsFunction: completeCall,
 		RunE: inProject(func(ctx context.Context, p *sandbox.Project, args []string) error {
 			res, err := callTool(ctx, p, args[0], args[1:])
 			switch {
@@ -46,7 +43,45 @@ func callCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the structured result")
+	cmd.SetHelpFunc(helpWithCall)
 	return cmd
+}
+
+// helpWithCall describes the tool that is named, or else the command and every tool.
+func helpWithCall(cmd *cobra.Command, args []string) {
+	if tool, err := tools.Find(tools.All(), cmd.Flags().Arg(0)); err == nil {
+		helpWithTool(tool)
+		return
+	}
+	cmd.Root().HelpFunc()(cmd, args)
+	var rows [][]string
+	for _, tool := range tools.All() {
+		summary, _, _ := strings.Cut(tool.Description, ". ")
+		rows = append(rows, []string{"  " + tool.Name, strings.TrimSuffix(summary, ".")})
+	}
+	fmt.Println("\nTools:")
+	printTable(rows...)
+}
+
+func helpWithTool(tool tools.Tool) {
+	schema := tool.Schema()
+	usage := "sandbox-mcp call " + tool.Name
+	var rows [][]string
+	for _, name := range schema.PropertyOrder {
+		property := schema.Properties[name]
+		about := property.Description
+		if slices.Contains(schema.Required, name) {
+			usage += " " + name + "=" + strings.ToUpper(name)
+		} else if property.Default != nil {
+			about += fmt.Sprintf(" (default %s)", property.Default)
+		}
+		rows = append(rows, []string{"  " + name, cmp.Or(strings.Join(choices(property), "|"), property.Type), strings.TrimSpace(about)})
+	}
+	fmt.Printf("%s\n\nUsage:\n  %s [KEY=VALUE...] [--json]\n", tool.Description, usage)
+	if len(rows) > 0 {
+		fmt.Println("\nArguments (an array or object is JSON):")
+		printTable(rows...)
+	}
 }
 
 func callTool(ctx context.Context, p *sandbox.Project, name string, pairs []string) (res tools.Result, err error) {
@@ -63,6 +98,12 @@ func callTool(ctx context.Context, p *sandbox.Project, name string, pairs []stri
 		key, value, ok := strings.Cut(pair, "=")
 		if !ok {
 			return res, fmt.Errorf("write each argument as KEY=VALUE, not %q", pair)
+		}
+		if _, twice := arguments[key]; twice {
+			return res, fmt.Errorf(`%s is given twice; write a list as JSON, such as '%[1]s=["a", "b"]'`, key)
+		}
+		if !utf8.ValidString(value) {
+			return res, fmt.Errorf("the value of %s is not UTF-8; send other bytes to the stdin of `sandbox-mcp exec`", key)
 		}
 		arguments[key] = value
 	}

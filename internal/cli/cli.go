@@ -36,7 +36,7 @@ func Main(version string, args []string) int {
 	case len(args) == 1 && args[0] == keeper.UnpackCommand:
 		err = keeper.UnpackMain()
 	default:
-		root := rootCommand(version)
+		root := rootCommand(releaseOf(version))
 		root.SetArgs(args)
 		err = root.Execute()
 	}
@@ -53,14 +53,15 @@ func rootCommand(version string) *cobra.Command {
 		Use:   "sandbox-mcp",
 		Short: "Linux sandboxes for an MCP client's agent",
 		Long:  "With no command, sandbox-mcp is an MCP server on stdin and stdout.",
-		Example: `  claude mcp add sandbox -- "$(command -v sandbox-mcp)"
+		Example: `  sandbox-mcp setup claude-code
   sandbox-mcp exec -- uname -a`,
-		Version: version, Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
+		Version: version, SilenceErrors: true, SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, version) },
 	}
 	config.AddFlags(root.PersistentFlags())
 	root.AddCommand(
 		execCommand(),
+		shellCommand(),
 		callCommand(),
 		listCommand(),
 		stopCommand(),
@@ -68,17 +69,17 @@ func rootCommand(version string) *cobra.Command {
 		allowCommand(),
 		secretCommand(),
 		auditCommand(),
-		&cobra.Command{
-			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-			Run: func(*cobra.Command, []string) { fmt.Println("sandbox-mcp", version) },
-		},
+		configCommand(),
+		versionCommand(version),
 	)
+	addHelp(root)
 	return root
 }
 
 var stopSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
 
 func serve(cmd *cobra.Command, version string) error {
+	greetPerson()
 	ctx, stop := signal.NotifyContext(cmd.Context(), stopSignals...)
 	defer stop()
 	// A client that dies may have left its end of stdin open in another process.

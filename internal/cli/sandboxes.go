@@ -16,6 +16,7 @@ func listCommand() *cobra.Command {
 	var all, asJSON bool
 	cmd := &cobra.Command{
 		Use: "ls", Short: "List this project's sandboxes", Args: cobra.NoArgs,
+		Example: "  sandbox-mcp ls\n  sandbox-mcp ls --all --json",
 		RunE: inProject(func(ctx context.Context, p *sandbox.Project, _ []string) error {
 			list := p.List
 			if all {
@@ -25,19 +26,7 @@ func listCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return printJSON(boxes)
-			}
-			rows := [][]string{{"NAME", "STATE", "ISOLATION", "IMAGE", "PORTS", "PROJECT"}}
-			for _, box := range boxes {
-				var ports []string
-				for _, f := range box.Forwards {
-					ports = append(ports, fmt.Sprintf("%d->%d", f.HostPort, f.Port))
-				}
-				rows = append(rows, []string{box.Name, string(box.State), string(box.Isolation), box.Image, strings.Join(ports, ","), box.Project})
-			}
-			printTable(rows...)
-			return nil
+			return printList(boxes, asJSON, []string{"NAME", "STATE", "ISOLATION", "IMAGE", "PORTS", "PROJECT"}, sandboxRow)
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "list every project's")
@@ -45,10 +34,20 @@ func listCommand() *cobra.Command {
 	return cmd
 }
 
+func sandboxRow(box sandbox.Summary) []string {
+	var ports []string
+	for _, f := range box.Forwards {
+		ports = append(ports, fmt.Sprintf("%d->%d", f.HostPort, f.Port))
+	}
+	return []string{box.Name, string(box.State), string(box.Isolation), box.Image, strings.Join(ports, ","), box.Project}
+}
+
 func stopCommand() *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: "stop [NAME | --all]", Short: "Stop a sandbox, keeping its files", Args: cobra.MaximumNArgs(1),
+		Example:           "  sandbox-mcp stop build\n  sandbox-mcp stop --all",
+		ValidArgsFunction: firstArgument(completeSandboxes),
 		RunE: inProject(func(ctx context.Context, p *sandbox.Project, args []string) error {
 			switch {
 			case all && len(args) > 0:
@@ -69,7 +68,7 @@ func stopAll(ctx context.Context, m *sandbox.Manager) error {
 	var stops errgroup.Group
 	stops.SetLimit(16)
 	for _, box := range boxes {
-		if box.State == sandbox.Running {
+		if box.State != sandbox.Stopped && box.State != sandbox.Workspace {
 			stops.Go(func() error { return m.Project(box.Project).Stop(ctx, box.Name) })
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/secret"
@@ -22,23 +21,10 @@ import (
 func secretCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "secret", Short: "Manage the secrets that this project's sandboxes get as variables",
+		Example: "  sandbox-mcp secret set NPM_TOKEN --host packages.corp.test\n  sandbox-mcp secret ls",
 		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(setSecretCommand(), &cobra.Command{
-		Use: "ls", Short: "List the secrets, without their values", Args: cobra.NoArgs,
-		RunE: inProject(func(_ context.Context, p *sandbox.Project, _ []string) error {
-			secrets, err := p.Secrets().Current()
-			if err != nil {
-				return err
-			}
-			rows := [][]string{{"NAME", "HOSTS", "HEADER"}}
-			for _, s := range secrets.List() {
-				rows = append(rows, []string{s.Name, strings.Join(s.Hosts, ","), s.Header})
-			}
-			printTable(rows...)
-			return nil
-		}),
-	}, &cobra.Command{
+	cmd.AddCommand(setSecretCommand(), listSecretsCommand(), &cobra.Command{
 		Use: "rm NAME", Short: "Remove a secret; its value is no longer masked", Args: cobra.ExactArgs(1),
 		Example: "  sandbox-mcp secret rm GITHUB_TOKEN",
 		RunE: inProject(func(ctx context.Context, p *sandbox.Project, args []string) error {
@@ -49,6 +35,36 @@ func secretCommand() *cobra.Command {
 			return p.Audit().Append(audit.Event{Kind: audit.Secret, Subject: args[0], Detail: "removed"})
 		}),
 	})
+	return cmd
+}
+
+// listedSecret is a secret without its value.
+type listedSecret struct {
+	Name   string   `json:"name"`
+	Hosts  []string `json:"hosts,omitempty"`
+	Header string   `json:"header,omitempty"`
+}
+
+func listSecretsCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "ls", Short: "List the secrets, without their values", Args: cobra.NoArgs,
+		Example: "  sandbox-mcp secret ls --json",
+		RunE: inProject(func(_ context.Context, p *sandbox.Project, _ []string) error {
+			secrets, err := p.Secrets().Current()
+			if err != nil {
+				return err
+			}
+			var listed []listedSecret
+			for _, s := range secrets.List() {
+				listed = append(listed, listedSecret{s.Name, s.Hosts, s.Header})
+			}
+			return printList(listed, asJSON, []string{"NAME", "HOSTS", "HEADER"}, func(s listedSecret) []string {
+				return []string{s.Name, strings.Join(s.Hosts, ","), s.Header}
+			})
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
@@ -100,15 +116,14 @@ func setSecret(ctx context.Context, p *sandbox.Project, s secret.Secret) error {
 // readSecret reads stdin, less what editors and echo put around a value.
 func readSecret(ctx context.Context, name string) (string, error) {
 	read := func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, 2*secret.MaxSize)) }
-	fd := int(os.Stdin.Fd())
-	if term.IsTerminal(fd) {
+	if isTerminal(os.Stdin) {
 		// Raw, because a terminal's own editing cuts a line short at 1024 bytes on macOS.
-		before, err := term.MakeRaw(fd)
+		restore, err := makeRaw()
 		if err != nil {
 			return "", err
 		}
 		defer fmt.Fprintln(os.Stderr)
-		defer term.Restore(fd, before) //nolint:errcheck // it fails only if the terminal has gone
+		defer restore()
 		fmt.Fprintf(os.Stderr, "Value of %s (not shown): ", name)
 		read = func() ([]byte, error) { return readTyped(os.Stdin) }
 	}

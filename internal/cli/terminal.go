@@ -13,7 +13,26 @@ import (
 	"golang.org/x/term"
 
 	"sandbox-mcp/internal/progress"
+	"sandbox-mcp/internal/wire"
 )
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// makeRaw passes on each key of the terminal on stdin as it is typed, until restore is called.
+func makeRaw() (restore func(), _ error) {
+	fd := int(os.Stdin.Fd())
+	before, err := term.MakeRaw(fd)
+	return func() { _ = term.Restore(fd, before) }, err // it fails only if the terminal has gone
+}
+
+// windowSize is the size of the terminal on stdin, or the usual one if it does not say.
+func windowSize() wire.WindowSize {
+	columns, rows, err := term.GetSize(int(os.Stdin.Fd()))
+	if err != nil || columns == 0 || rows == 0 {
+		columns, rows = 80, 24
+	}
+	return wire.WindowSize{Rows: uint16(rows), Columns: uint16(columns)}
+}
 
 // printable spells out the control characters in text, which may be a guest's, so that a terminal does not obey them.
 func printable(text string) string {
@@ -31,7 +50,7 @@ func printable(text string) string {
 // printText prints a result. A terminal gets it made safe, and a pipe gets it as it is.
 func printText(text string) {
 	statusLine.clear()
-	if term.IsTerminal(int(os.Stdout.Fd())) {
+	if isTerminal(os.Stdout) {
 		text = printable(text)
 	}
 	if text != "" {
@@ -53,6 +72,19 @@ func printTable(rows ...[]string) {
 	}
 	_ = w.Flush()
 	printText(table.String())
+}
+
+// printList prints items as a table, or as a JSON array.
+func printList[T any](items []T, asJSON bool, header []string, row func(T) []string) error {
+	if asJSON {
+		return printJSON(append([]T{}, items...))
+	}
+	rows := [][]string{header}
+	for _, item := range items {
+		rows = append(rows, row(item))
+	}
+	printTable(rows...)
+	return nil
 }
 
 // statusLine shows progress on stderr: in place on a terminal, and elsewhere a line for each step that moves data.

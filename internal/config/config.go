@@ -28,7 +28,7 @@ type Config struct {
 	Kernel                                   string
 	Pool                                     int
 	IdleTTL, ReplyWithin                     time.Duration
-	MaxOutput                                int
+	MaxOutput, MaxTools                      int
 	MaxProcesses                             int
 	Toolsets, DisabledTools, ImageRegistries []string
 	Host                                     struct{ Toolchains []string }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -25,12 +26,13 @@ func (v value) isTable() bool { return v.kind == unstable.Table }
 // field stores values in one field of the settings.
 type field struct {
 	placeholder string // stands for the value in help
+	show        func() json.RawMessage
 	set         func(value) error
 }
 
 // scalar is a field with one value. Of a repeated flag the last use counts.
 func scalar[T any](p *T, placeholder string, parse func(string, value) (T, error)) field {
-	return field{placeholder, func(v value) (err error) {
+	return field{placeholder, func() json.RawMessage { return literal(*p) }, func(v value) (err error) {
 		if v.isTable() || v.kind == unstable.Array {
 			return errors.New("takes a single value, not a list or a table")
 		}
@@ -114,7 +116,7 @@ func duration(p *time.Duration) field {
 
 // list is an array in the file, and items between commas elsewhere.
 func list[T any](p *[]T, parse func(string) (T, error)) field {
-	return field{"list", func(v value) error {
+	return field{"list", showList(p), func(v value) error {
 		items := v.texts
 		switch {
 		case v.kind == unstable.Invalid:
@@ -137,7 +139,7 @@ func list[T any](p *[]T, parse func(string) (T, error)) field {
 }
 
 func paths(p *[]string) field {
-	return field{"list", func(v value) error {
+	return field{"list", showList(p), func(v value) error {
 		return list(p, func(s string) (string, error) {
 			if s == "" {
 				return "", errors.New("has an empty path; remove it")

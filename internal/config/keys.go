@@ -41,6 +41,7 @@ func topKeys(c *Config) []key {
 		{"max_output", "30000", "most bytes of output in a result", number(&c.MaxOutput, 1, math.MaxInt32)},
 		{"toolsets", "core", "groups of tools to offer", list(&c.Toolsets, parseToolset)},
 		{"disabled_tools", "", "tools to leave out", list(&c.DisabledTools, verbatim)},
+		{"max_tools", "0", "most tools to offer, leaving out the least needed (0: all)", number(&c.MaxTools, 0, math.MaxInt32)},
 		{"image_registries", "docker.io,ghcr.io,quay.io,mcr.microsoft.com", "registries that a tool may pull from", list(&c.ImageRegistries, parseRegistry)},
 	}...)
 }

@@ -39,7 +39,7 @@ func parseRule(s string) (string, error) {
 }
 
 func ports(p *[]int) field {
-	return field{"list", func(v value) error {
+	return field{"list", showList(p), func(v value) error {
 		if v.kind != unstable.Array {
 			return errors.New("takes a list; write it like [5432, 8080]")
 		}

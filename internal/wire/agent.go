@@ -182,6 +182,8 @@ type RunRequest struct {
 	Command
 	Args []string
 	ID   string
+	// Terminal, if set, runs the command on a terminal of that size, which merges its two outputs.
+	Terminal *WindowSize
 }
 
 // File is a file to write.

@@ -31,7 +31,7 @@ func (k *keeper) routes() *wire.Mux {
 	wire.StartJob.Handle(m, tracked(k, true, k.startJob))
 	wire.Run.Handle(m, k.runStreamed)
 	for _, op := range []string{
-		string(wire.Env), string(wire.Signal), string(wire.WriteFiles), string(wire.ReadFile), string(wire.EditFile),
+		string(wire.Env), string(wire.Signal), string(wire.Resize), string(wire.WriteFiles), string(wire.ReadFile), string(wire.EditFile),
 	} {
 		m.Handle(op, tracked(k, true, k.relay(op)))
 	}

@@ -54,7 +54,7 @@ type Options struct {
 
 // Open returns the named driver. It checks nothing of the host.
 func (o Options) Open(name Name) (vm.Driver, error) {
-	agent, err := agentbin.Embedded()
+	agent, err := agentbin.Find(o.CacheDir)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,17 @@
+//go:build !prebuilt
+
+package main
+
+import (
+	"embed"
+
+	"sandbox-mcp/internal/agentbin"
+)
+
+// agentSource is all that the guest agent is compiled from. A plain `go install`
+// cannot build a second program, so it carries this, and make leaves it out.
+//
+//go:embed go.mod go.sum guestagent shell internal/wire internal/clip internal/notes
+var agentSource embed.FS
+
+func init() { agentbin.Source = agentSource }
