@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/hostfs"
@@ -32,6 +33,8 @@ type Summary struct {
 	Memory    int64            `json:"memory,omitempty"`
 	Forwards  []state.Forward  `json:"forwards,omitempty"`
 	Project   string           `json:"project"`
+	Parent    string           `json:"parent,omitempty"` // of a child
+	Expires   time.Time        `json:"expires,omitzero"` // likewise
 }
 
 func (m *Manager) summarize(record state.Sandbox) Summary {
@@ -45,6 +48,9 @@ func (m *Manager) summarize(record state.Sandbox) Summary {
 	s.CPUs, s.Memory = cmp.Or(record.CPUs, shape.CPUs), cmp.Or(record.Memory, int64(shape.Memory))
 	if m.dir(record.ID).Running() {
 		s.State = Running
+	}
+	if record.Child != nil {
+		s.Parent, s.Expires = record.Child.Parent, record.Child.Expires
 	}
 	return s
 }

@@ -24,6 +24,10 @@ type Sandbox struct {
 	Forwards []Forward `json:"forwards,omitempty"`
 	// Destroyed says that only the data volume is left, for the next sandbox of this name.
 	Destroyed bool `json:"destroyed,omitempty"`
+	// Child is set if another sandbox spawned it.
+	Child *Child `json:"child,omitempty"`
+	// Spawned counts its children and grandchildren since it was made or reset.
+	Spawned int `json:"spawned,omitempty"`
 }
 
 // Forward joins a port of the host to one of a sandbox.

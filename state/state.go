@@ -166,30 +166,44 @@ func (t Table[R]) Delete(ctx context.Context, s *Store, key Key) error {
 		if _, err := t.Get(tx, key); err != nil {
 			return err
 		}
-		return t.in(tx).Delete(key.bytes())
+		return t.Remove(tx, key)
 	})
 }
 
-// List returns a project's records by name, or every project's if project is empty.
+// Remove removes a record, if there is one.
+func (t Table[R]) Remove(tx Tx, key Key) error {
+	if bucket := t.in(tx); bucket != nil {
+		return bucket.Delete(key.bytes())
+	}
+	return nil
+}
+
+// List is All in a transaction of its own.
 func (t Table[R]) List(ctx context.Context, s *Store, project string) (records []R, err error) {
+	err = s.View(ctx, func(tx Tx) (err error) {
+		records, err = t.All(tx, project)
+		return err
+	})
+	return records, err
+}
+
+// All returns a project's records by name, or every project's if project is empty.
+func (t Table[R]) All(tx Tx, project string) (records []R, _ error) {
+	bucket := t.in(tx)
+	if bucket == nil {
+		return nil, nil
+	}
 	prefix := ""
 	if project != "" {
 		prefix = project + "\x00"
 	}
-	err = s.View(ctx, func(tx Tx) error {
-		bucket := t.in(tx)
-		if bucket == nil {
-			return nil
+	cursor := bucket.Cursor()
+	for key, data := cursor.Seek([]byte(prefix)); key != nil && strings.HasPrefix(string(key), prefix); key, data = cursor.Next() {
+		var record R
+		if err := json.Unmarshal(data, &record); err != nil {
+			return nil, fmt.Errorf("read %s %q: %w", t.bucket, key, err)
 		}
-		cursor := bucket.Cursor()
-		for key, data := cursor.Seek([]byte(prefix)); key != nil && strings.HasPrefix(string(key), prefix); key, data = cursor.Next() {
-			var record R
-			if err := json.Unmarshal(data, &record); err != nil {
-				return fmt.Errorf("read %s %q: %w", t.bucket, key, err)
-			}
-			records = append(records, record)
-		}
-		return nil
-	})
-	return records, err
+		records = append(records, record)
+	}
+	return records, nil
 }

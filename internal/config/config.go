@@ -35,6 +35,8 @@ type Config struct {
 	Profiles                                 map[string]Shape // by sandbox name, with the top-level keys filled in
 	Network                                  Network
 	Networks                                 map[string]Network // of the profiles that have one, filled in likewise
+	Spawns                                   map[string]Spawn   // by parent name; use SpawnFor
+	Limit                                    HostLimit
 	Paths                                    Paths
 }
 
@@ -112,6 +114,8 @@ func (c *Config) setEntry(e entry) error {
 	switch e.path[0] {
 	case "host":
 		return setInTable(hostKeys(c), e.path[1:], e.value)
+	case "spawn":
+		return c.setSpawnEntry(e)
 	case "network":
 		return setInTable(networkKeys(&c.Network), e.path[1:], e.value)
 	}

@@ -72,6 +72,7 @@ func TestDefaults(t *testing.T) {
 		Profiles:        map[string]Shape{},
 		Network:         Network{Allow: []string{"@packages"}},
 		Networks:        map[string]Network{},
+		Limit:           HostLimit{Sandboxes: 256, Runs: 8},
 		Paths:           Paths{home + "/.config/sandbox-mcp/config.toml", home + "/.local/state/sandbox-mcp", home + "/.cache/sandbox-mcp"},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

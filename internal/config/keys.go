@@ -32,7 +32,7 @@ func shapeKeys(s *Shape) []key {
 }
 
 func topKeys(c *Config) []key {
-	return append(shapeKeys(&c.Shape), []key{
+	return slices.Concat(shapeKeys(&c.Shape), []key{
 		{"max_processes", "4096", "most processes in a sandbox", number(&c.MaxProcesses, 16, 1<<22)},
 		{"kernel", "", "local kernel package for VMs", path(&c.Kernel)},
 		{"pool", "1", "spare sandboxes to keep booted", number(&c.Pool, 0, 64)},
@@ -43,7 +43,7 @@ func topKeys(c *Config) []key {
 		{"disabled_tools", "", "tools to leave out", list(&c.DisabledTools, verbatim)},
 		{"max_tools", "0", "most tools to offer, leaving out the least needed (0: all)", number(&c.MaxTools, 0, math.MaxInt32)},
 		{"image_registries", "docker.io,ghcr.io,quay.io,mcr.microsoft.com", "registries that a tool may pull from", list(&c.ImageRegistries, parseRegistry)},
-	}...)
+	}, hostLimitKeys(&c.Limit))
 }
 
 // hostKeys are the keys of [host], which only the file sets.
