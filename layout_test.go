@@ -72,7 +72,7 @@ var reserved = []struct {
 }{
 	{ours("tools"), ours("tools", "internal/cli"), "tools stand on sandbox and the rest, never the other way"},
 	{ours("sandbox"), ours("sandbox", "tools", "internal/cli"), "sandbox stands on the rest, never the other way"},
-	{ours("guestagent"), ours("guestagent"), "the agent is a program of its own, which the host embeds"},
+	{ours("guestagent"), ours("guestagent", "vm/process"), "the agent is a program of its own, which only the process driver runs from the host's binary"},
 	{ours("vm/qemu", "vm/container"), ours("vm"), "everything above the byte stream is written once, for every driver"},
 	{ours("internal/testkit"), ours("bench", "e2e", "vm/vmtest"), "the product does not carry its test kit"},
 	{trees{"github.com/modelcontextprotocol"}, ours("tools", "internal/cli", "internal/testkit", "bench"), "only the tools, the command line and test clients know MCP"},

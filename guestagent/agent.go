@@ -1,16 +1,13 @@
-//go:build linux
-
 // Package guestagent is the program inside a sandbox: it is init, and answers
 // the keeper's calls for commands, jobs, files and ports. It needs nothing from
-// the image. Start from Init; package boot builds the root file system.
+// the image. Start from Init; package boot builds the root file system. Native
+// is the same agent among the host's processes, on Linux and on macOS.
 package guestagent
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -19,7 +16,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandbox-mcp/guestagent/boot"
-	"sandbox-mcp/guestagent/netif"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/shell"
 	"sandbox-mcp/shell/proc"
@@ -28,6 +24,7 @@ import (
 // agent is complete once setup has returned; the keeper sends nothing else before.
 type agent struct {
 	machine  boot.Machine
+	system   system
 	keeper   wire.Caller
 	secrets  atomic.Pointer[map[string]string] // nil until adopted
 	table    *proc.Table
@@ -38,28 +35,6 @@ type agent struct {
 	runs     runTable
 	spills   spills
 	flushDue atomic.Bool
-}
-
-// Init serves the keeper until the link ends.
-func Init() error {
-	if os.Getpid() != 1 {
-		return errors.New("this program only runs as the first process of a sandbox")
-	}
-	runtime.GOMAXPROCS(1) // a call passes through several goroutines; one thread spares it the wake-ups
-	machine, err := boot.Detect()
-	if err != nil {
-		return err
-	}
-	stream, err := machine.Connect()
-	if err != nil {
-		return err
-	}
-	link, err := wire.GuestLink(stream)
-	if err != nil {
-		return err
-	}
-	link.Serve(context.Background(), (&agent{machine: machine, keeper: link}).routes(), 0)
-	return nil
 }
 
 func (a *agent) routes() *wire.Mux {
@@ -84,8 +59,8 @@ func (a *agent) routes() *wire.Mux {
 	wire.ReadFile.Handle(m, readFile)
 	wire.EditFile.Handle(m, a.editFile)
 	wire.Connect.Handle(m, connect)
-	wire.Listening.Handle(m, listening)
-	a.layerRoutes(m)
+	wire.Listening.Handle(m, a.listening)
+	a.system.addRoutes(a, m)
 	return m
 }
 
@@ -100,23 +75,23 @@ func (a *agent) setup(ctx context.Context, req wire.SetupRequest) (none wire.Non
 	if a.table, err = proc.NewTable(options); err != nil {
 		return none, fmt.Errorf("confine commands: %w", err)
 	}
-	boot.IgnoreSignals()
-	boot.CalmRuntime()
+	a.system.settle()
 	if req.Volumes.Image == "" {
 		return none, nil
 	}
-	if a.user, err = proc.LookupUser(req.User); err != nil {
+	if a.user, err = a.system.lookupUser(req.User); err != nil {
 		return none, fmt.Errorf("the image's USER: %w", err)
 	}
-	if entries, err := os.ReadDir(wire.Workspace); err == nil && len(entries) == 0 {
-		a.own(wire.Workspace)
+	if entries, err := os.ReadDir(folders.workspace); err == nil && len(entries) == 0 {
+		a.own(folders.workspace)
 	}
-	if err := netif.Start(a.keeper); err != nil {
-		return none, fmt.Errorf("set up the network (the kernel needs nftables with NAT): %w", err)
+	env, err := a.system.furnish(req, a.keeper)
+	if err != nil {
+		return none, err
 	}
-	a.base = baseState(a.user, append(req.Env, boot.Configure(req)...))
+	a.base = baseState(a.user, append(req.Env, env...))
 	a.session = shell.NewSession(shell.Config{
-		Table: a.table, Scratch: boot.ScratchDir, User: a.user, State: a.loadState(), Changed: a.saveState,
+		Table: a.table, Scratch: folders.scratch, User: a.user, State: a.loadState(), Changed: a.saveState,
 	})
 	return none, nil
 }
@@ -134,7 +109,7 @@ func baseState(user proc.User, imageEnv []string) shell.State {
 			env[name] = value
 		}
 	}
-	return shell.State{Dir: wire.Workspace, Env: env}
+	return shell.State{Dir: folders.workspace, Env: env}
 }
 
 // own gives a new file to the image's user, where owners can differ.
@@ -146,7 +121,7 @@ func (a *agent) own(path string) {
 
 // adopt is never called twice at once.
 func (a *agent) adopt(_ context.Context, req wire.AdoptRequest) (res wire.AdoptResult, _ error) {
-	if err := boot.SetName(req.Name); err != nil {
+	if err := a.system.setName(req.Name); err != nil {
 		return res, err
 	}
 	a.session.SetHostName(req.Name)
@@ -165,8 +140,8 @@ func (a *agent) setClock(_ context.Context, now time.Time) (wire.None, error) {
 	if !a.machine.OwnKernel() || time.Since(now).Abs() < tolerance {
 		return wire.None{}, nil
 	}
-	ts := unix.NsecToTimespec(now.UnixNano())
-	return wire.None{}, unix.ClockSettime(unix.CLOCK_REALTIME, &ts)
+	tv := unix.NsecToTimeval(now.UnixNano())
+	return wire.None{}, unix.Settimeofday(&tv)
 }
 
 // flushDelay is how long after a command its writes stay in a VM's memory only.
@@ -192,11 +167,11 @@ func (a *agent) flushNow() {
 func (a *agent) shutdown(context.Context, wire.None) (wire.None, error) {
 	const grace = 2 * time.Second
 	a.freezeJobs()
-	_ = syscall.Kill(-1, syscall.SIGTERM) // fails when there is no process
+	proc.SignalAll(syscall.SIGTERM)
 	for start := time.Now(); len(proc.List()) > 1 && time.Since(start) < grace; {
 		time.Sleep(2 * time.Millisecond)
 	}
-	_ = syscall.Kill(-1, syscall.SIGKILL)
+	proc.SignalAll(syscall.SIGKILL)
 	a.machine.CloseVolumes()
 	return wire.None{}, nil
 }

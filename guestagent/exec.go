@@ -1,5 +1,3 @@
-//go:build linux
-
 package guestagent
 
 import (
@@ -76,10 +74,10 @@ func (a *agent) resolve(cmd wire.Command) (workdir string, user *proc.User, err 
 		return "", nil, errors.New(`the command holds a NUL byte, which no shell takes; write it as printf '\0'`)
 	}
 	if cmd.Workdir != "" {
-		workdir = filepath.Clean(wire.Abs(cmd.Workdir))
+		workdir = filepath.Clean(realPath(cmd.Workdir))
 	}
 	if cmd.User != "" {
-		found, err := proc.LookupUser(cmd.User)
+		found, err := a.system.lookupUser(cmd.User)
 		if err != nil {
 			return "", nil, err
 		}
@@ -158,10 +156,7 @@ type spills struct {
 	files []string
 }
 
-const (
-	spillDir  = "/tmp/sandbox-output"
-	maxSpills = 16
-)
+const maxSpills = 16
 
 func (s *spills) buffer(limit int) *clip.Buffer { return clip.NewBuffer(limit, s.create) }
 
@@ -169,15 +164,15 @@ func (s *spills) create() (*os.File, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.files == nil {
-		s.files, _ = filepath.Glob(spillDir + "/*.txt") // an earlier run's
+		s.files = filesIn(folders.spills, "*.txt") // an earlier run's
 	}
 	for ; len(s.files) >= maxSpills; s.files = s.files[1:] {
 		os.Remove(s.files[0])
 	}
-	if err := os.MkdirAll(spillDir, 0o755); err != nil {
+	if err := os.MkdirAll(folders.spills, 0o755); err != nil {
 		return nil, err
 	}
-	f, err := os.CreateTemp(spillDir, "*.txt")
+	f, err := os.CreateTemp(folders.spills, "*.txt")
 	if err != nil {
 		return nil, err
 	}

@@ -1,5 +1,3 @@
-//go:build linux
-
 package guestagent
 
 import (
@@ -23,28 +21,19 @@ import (
 // writing makes each write and edit whole, since a client sends them in parallel.
 var writing sync.Mutex
 
-// openRegular opens a file on the caller's behalf. The agent has more power
-// than commands do, so it follows no link into its own descriptors, and leaves
-// processes' files under /proc to commands.
+// openRegular opens a file on the caller's behalf.
 func openRegular(path string, flags int) (f *os.File, size int64, err error) {
-	how := &unix.OpenHow{Flags: uint64(flags | unix.O_NONBLOCK | unix.O_CLOEXEC | unix.O_NOCTTY), Resolve: unix.RESOLVE_NO_MAGICLINKS}
-	if flags&unix.O_CREAT != 0 {
-		how.Mode = 0o644
-	}
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, how)
+	fd, err := openForCaller(path, flags|unix.O_NONBLOCK|unix.O_CLOEXEC|unix.O_NOCTTY)
 	if err != nil {
 		return nil, 0, err
 	}
 	var stat unix.Stat_t
-	var volume unix.Statfs_t
-	switch err = errors.Join(unix.Fstat(fd, &stat), unix.Fstatfs(fd, &volume)); {
+	switch err = unix.Fstat(fd, &stat); {
 	case err != nil:
 	case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
 		err = unix.EISDIR
 	case stat.Mode&unix.S_IFMT != unix.S_IFREG:
 		err = unix.ENXIO
-	case volume.Type == unix.PROC_SUPER_MAGIC:
-		err = errors.New("it is in /proc; use `exec` for that")
 	default:
 		_ = unix.SetNonblock(fd, false) // or Go would try to poll it
 		return os.NewFile(uintptr(fd), path), stat.Size, nil
@@ -75,7 +64,7 @@ func (a *agent) writeFiles(_ context.Context, files []wire.File) (wire.None, err
 	defer writing.Unlock()
 	defer a.flushNow()
 	for i, file := range files {
-		path := wire.Abs(file.Path)
+		path := realPath(file.Path)
 		if err := a.writeFile(path, file.Content); err != nil {
 			if err = explain("write", path, err); i > 0 {
 				err = fmt.Errorf("%w (the %d files before it in name order were written)", err, i)
@@ -107,7 +96,7 @@ func (a *agent) writeFile(path string, content []byte) error {
 // the space first, so a full disk leaves the old content.
 func overwrite(f *os.File, size int64, content []byte) error {
 	if size > 0 && int64(len(content)) > size {
-		err := unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, int64(len(content)))
+		err := reserve(f, int64(len(content)))
 		if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
 			return err
 		}
@@ -136,7 +125,7 @@ func (a *agent) makeParents(path string) error {
 }
 
 func readFile(ctx context.Context, req wire.ReadRequest) (res wire.ReadResult, err error) {
-	path := wire.Abs(req.Path)
+	path := realPath(req.Path)
 	f, size, err := openRegular(path, unix.O_RDONLY)
 	if err != nil {
 		return res, explain("read", path, err)
@@ -212,7 +201,7 @@ func readLines(ctx context.Context, r *bufio.Reader, req wire.ReadRequest) (res 
 func (a *agent) editFile(_ context.Context, req wire.EditRequest) (int, error) {
 	writing.Lock()
 	defer writing.Unlock()
-	path := wire.Abs(req.Path)
+	path := realPath(req.Path)
 	f, size, err := openRegular(path, unix.O_RDWR)
 	if err != nil {
 		return 0, explain("edit", path, err)

@@ -1,5 +1,3 @@
-//go:build linux
-
 package guestagent
 
 import (
@@ -8,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"sandbox-mcp/guestagent/boot"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/shell"
 	"sandbox-mcp/shell/proc"
@@ -28,9 +25,9 @@ type keptJob struct {
 	Log []byte
 }
 
-const stateFile = boot.KeptDir + "/shell.json"
+func stateFile() string { return folders.kept + "/shell.json" }
 
-func jobFile(name string) string { return boot.KeptDir + "/job-" + name + ".json" }
+func jobFile(name string) string { return folders.kept + "/job-" + name + ".json" }
 
 // keep is best effort: a full disk must not stop commands, which may be freeing it.
 func keep[T any](path string, value T) {
@@ -58,7 +55,7 @@ func recall[T any](path string) (value T, ok bool) {
 }
 
 func (a *agent) saveState(state shell.State) {
-	keep(stateFile, keptState{Dir: []byte(state.Dir), Variables: a.variables(state)})
+	keep(stateFile(), keptState{Dir: []byte(state.Dir), Variables: a.variables(state)})
 }
 
 func (a *agent) variables(state shell.State) wire.Variables {
@@ -73,7 +70,7 @@ func (a *agent) variables(state shell.State) wire.Variables {
 }
 
 func (a *agent) loadState() shell.State {
-	kept, ok := recall[keptState](stateFile)
+	kept, ok := recall[keptState](stateFile())
 	if !ok || !filepath.IsAbs(string(kept.Dir)) {
 		return a.base
 	}
@@ -108,8 +105,7 @@ func (a *agent) freezeJobs() {
 
 // loadJobs brings back the last run's jobs as ended ones, and starts those that asked for it.
 func (a *agent) loadJobs() (res wire.AdoptResult) {
-	files, _ := filepath.Glob(jobFile("*"))
-	for _, file := range files {
+	for _, file := range filesIn(folders.kept, "job-*.json") {
 		kept, ok := recall[keptJob](file)
 		if !ok {
 			continue

@@ -1,5 +1,3 @@
-//go:build linux
-
 package guestagent
 
 import (
@@ -45,8 +43,9 @@ func dialLocal(port int) (*net.TCPConn, error) {
 	return nil, err
 }
 
-// listening looks without connecting, since some servers take only one connection.
-func listening(_ context.Context, port int) (bool, error) { return len(listeners(port)) > 0, nil }
+func (a *agent) listening(_ context.Context, port int) (bool, error) {
+	return a.system.listening(port), nil
+}
 
 func listeners(port int) (addrs []netip.Addr) {
 	const listenState = "0A"

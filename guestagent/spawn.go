@@ -1,5 +1,3 @@
-//go:build linux
-
 package guestagent
 
 import (
@@ -110,7 +108,7 @@ func openPipe() (r, w *os.File, err error) {
 
 // spawnOnTerminal starts a process on a new terminal.
 func (a *agent) spawnOnTerminal(spec proc.Spec, size wire.WindowSize, output io.Writer) (*child, error) {
-	master, terminal, err := pty.Open()
+	master, terminal, err := openTerminal()
 	if err != nil {
 		return nil, fmt.Errorf("open a terminal: %w", err)
 	}

@@ -1,5 +1,3 @@
-//go:build linux
-
 package guestagent
 
 import (
@@ -26,13 +24,14 @@ func (a *agent) stats(context.Context, wire.None) (res wire.StatsResult, _ error
 	if a.machine.OwnKernel() {
 		res.MemoryUsed = res.MemoryTotal - res.MemoryFree
 	}
-	for _, path := range []string{"/", wire.Workspace} {
+	for _, path := range []string{folders.kept, folders.workspace} {
 		var volume unix.Statfs_t
 		if err := unix.Statfs(path, &volume); err != nil {
 			return res, err
 		}
-		if free := int64(volume.Bavail) * volume.Bsize; res.DiskTotal == 0 || free < res.DiskFree {
-			res.DiskFree, res.DiskTotal = free, int64(volume.Blocks)*volume.Bsize
+		block := int64(volume.Bsize) //nolint:unconvert // narrower on macOS
+		if free := int64(volume.Bavail) * block; res.DiskTotal == 0 || free < res.DiskFree {
+			res.DiskFree, res.DiskTotal = free, int64(volume.Blocks)*block
 		}
 	}
 	return res, nil

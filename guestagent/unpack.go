@@ -43,6 +43,6 @@ func (a *agent) pack(_ context.Context, req wire.PackRequest, s *wire.Stream) (n
 
 func packSystem(w io.Writer, since layer.Mark) (layer.Mark, error) {
 	system := boot.System
-	system.Scratch = []string{spillDir}
+	system.Scratch = []string{folders.spills}
 	return system.Pack(w, since)
 }

@@ -1,5 +1,3 @@
-//go:build linux
-
 package shell
 
 import (
@@ -24,7 +22,7 @@ var ErrNoShell = errors.New("the image has no shell (neither bash nor sh), so co
 // Config is what a Session runs with.
 type Config struct {
 	Table   *proc.Table
-	Scratch string // a folder for the shells' files, with a name that needs no quoting
+	Scratch string // a folder for the shells' files
 	User    proc.User
 	State   State
 	// Changed is called with each new state, in order, before the call that made it is done.

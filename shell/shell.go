@@ -1,5 +1,3 @@
-//go:build linux
-
 package shell
 
 import (
@@ -24,10 +22,10 @@ import (
 // input a byte at a time, so what is sent for each call is short: __r runs it, __e ends it.
 const (
 	commonSetup = `
-__r="\\. $__sb_dir/command >$__sb_dir/out 2>$__sb_dir/err </dev/null"
+__r='\. "$__sb_dir/command" >"$__sb_dir/out" 2>"$__sb_dir/err" </dev/null'
 __sb_save() {
 	\export -p; \printf '\0'; \trap; \printf '%s\0%s\0%s' "$-${__sb_jobs:+${!-}}" "${PWD-}" "$1"
-} >|$__sb_dir/state
+} >|"$__sb_dir/state"
 __e() {
 	__sb_status=$?
 	case $-${SHELLOPTS-}${IFS-} in "$__sb_plain") ;; *) \set +aefuvxC; __sb_reset; IFS=$__sb_ifs; esac
@@ -92,13 +90,13 @@ func startShell(table *proc.Table, path, scratch string, user proc.User, state S
 	if filepath.Base(path) == "bash" {
 		setup = bashSetup
 	}
-	if err := sh.load("__sb_dir=" + sh.dir + "\n" + setup); err != nil {
+	if err := sh.load("__sb_dir=" + Quote(sh.dir) + "\n" + setup); err != nil {
 		return nil, err
 	}
 	if err := sh.spawn(path, user); err != nil {
 		return nil, err
 	}
-	nonce := sh.send(". " + sh.dir + "/command")
+	nonce := sh.send(". " + Quote(sh.dir+"/command"))
 	stuck := time.AfterFunc(30*time.Second, sh.process.Tag.Kill)
 	defer stuck.Stop()
 	if _, marked := sh.await(nonce, nil); !marked {
@@ -267,7 +265,7 @@ func (sh *shell) begin(cmd Command, state State, hostName string) (nonce string,
 		if err != nil {
 			return "", fmt.Errorf("pass stdin to the shell: %w", err)
 		}
-		line += ` \<` + f.Name()
+		line += ` '<"$__sb_dir/in"'`
 	}
 	sh.out.attach(cmd.Stdout)
 	sh.err.attach(cmd.Stderr)
@@ -277,7 +275,7 @@ func (sh *shell) begin(cmd Command, state State, hostName string) (nonce string,
 	}
 	if state.Dir != sh.state.Dir || !sh.standsIn(state.Dir) {
 		// The command must not run anywhere else.
-		sh.state.Dir, prelude = state.Dir, fmt.Sprintf("\\cd %s 2>%s/err || \\exit\n%s", Quote(state.Dir), sh.dir, prelude)
+		sh.state.Dir, prelude = state.Dir, fmt.Sprintf("\\cd %s 2>%s/err || \\exit\n%s", Quote(state.Dir), Quote(sh.dir), prelude)
 	}
 	if sh.hostName != hostName { // bash set it at its start, perhaps as a spare
 		sh.hostName, prelude = hostName, prelude+"HOSTNAME="+Quote(hostName)+"\n"
@@ -314,7 +312,7 @@ func (sh *shell) finish(cmd Command, nonce string) int {
 // runExitTrap ends the shell as a script would end, so that a trap which the
 // command set runs now, and its output is the command's.
 func (sh *shell) runExitTrap(status int) int {
-	_, _ = fmt.Fprintf(sh.input, "\\trap - DEBUG ERR\n\\exec </dev/null >%[1]s/out 2>%[1]s/err; \\exit %d\n", sh.dir, status)
+	_, _ = fmt.Fprintf(sh.input, "\\trap - DEBUG ERR\n\\exec </dev/null >%[1]s/out 2>%[1]s/err; \\exit %d\n", Quote(sh.dir), status)
 	sh.input.Close()
 	return sh.process.Wait()
 }

@@ -3,12 +3,10 @@
 package boot
 
 import (
-	"bytes"
 	_ "embed" // for the script
 	"os"
 
 	"sandbox-mcp/internal/wire"
-	"sandbox-mcp/shell/proc"
 )
 
 // Nameserver is where the agent answers DNS.
@@ -31,12 +29,9 @@ func Configure(req wire.SetupRequest) (env []string) {
 		apt += "#clear DPkg::Post-Invoke;\n#clear APT::Update::Post-Invoke;\n" + // Docker's images empty the cache there
 			`APT::Keep-Downloaded-Packages "true";` + "\n" + `Binary::apt::APT::Keep-Downloaded-Packages "true";` + "\n"
 	}
-	if writeBundle(req.Certificates) {
+	if WriteBundle(bundleFile, req.Certificates) {
 		apt += `Acquire::https::CAInfo "` + bundleFile + `";` + "\n"
-		// An npmrc that names a cafile would make npm ignore Node's variable.
-		for _, name := range []string{"SSL_CERT_FILE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE"} {
-			env = append(env, name+"="+bundleFile)
-		}
+		env = BundleVariables(bundleFile)
 	}
 	if req.Volumes.SingleID {
 		apt += `APT::Sandbox::User "root";` + "\n"
@@ -49,17 +44,4 @@ func Configure(req wire.SetupRequest) (env []string) {
 		writeConfig("/etc/apt/apt.conf.d/zz-sandbox-mcp", apt)
 	}
 	return env
-}
-
-// writeBundle joins the image's certificate authorities to the keeper's.
-func writeBundle(extra []byte) bool {
-	for _, path := range []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"} {
-		if own, err := proc.ReadFile(path); err == nil && len(extra) > 0 {
-			if !bytes.HasPrefix(extra, own) {
-				extra = bytes.Join([][]byte{own, extra}, []byte("\n"))
-			}
-			break
-		}
-	}
-	return len(extra) > 0 && os.WriteFile(bundleFile, extra, 0o644) == nil
 }

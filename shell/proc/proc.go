@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package proc starts, reaps and kills a sandbox's processes. It is the one
 // place that waits for children, orphans included. Start from Table.
 package proc
@@ -12,10 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // Options says how a Table's processes are confined.
@@ -25,6 +20,8 @@ type Options struct {
 	Confine func() error
 	// SingleID says that only root is mapped, so another user needs a user namespace of its own.
 	SingleID bool
+	// OwnUser says that every process runs as this one does, whatever its User.
+	OwnUser bool
 	// Cgroup, if set, is the control group that processes start in.
 	Cgroup *os.File
 	// MaxProcesses, if set, is their RLIMIT_NPROC.
@@ -35,7 +32,7 @@ type Options struct {
 type Table struct {
 	options Options
 	spawner chan func()
-	tags    atomic.Uint64
+	tags    tags
 	freezer freezer
 
 	mu      sync.Mutex
@@ -133,7 +130,7 @@ func (t *Table) Signal(p *Process, sig syscall.Signal) {
 
 // Start starts a process under a new tag.
 func (t *Table) Start(spec Spec) (*Process, error) {
-	p := &Process{Tag: t.newTag(), shell: spec.Shell, done: make(chan struct{})}
+	p := &Process{shell: spec.Shell, done: make(chan struct{})}
 	attr := &syscall.ProcAttr{
 		Dir: spec.Dir, Env: spec.Env, Sys: t.attributes(spec),
 		Files: []uintptr{spec.Stdin.Fd(), spec.Stdout.Fd(), spec.Stderr.Fd()},
@@ -141,42 +138,14 @@ func (t *Table) Start(spec Spec) (*Process, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	started := make(chan error)
-	t.spawner <- func() {
-		// The child inherits the tag, so none of its own children can miss it.
-		err := p.Tag.mark(0)
-		if err == nil {
-			p.PID, err = syscall.ForkExec(spec.Path, spec.Args, attr)
-			_ = untagged.mark(0) // it has just been lowered, so it can be raised
-		}
-		started <- err
-	}
+	t.spawner <- func() { started <- t.spawn(p, spec, attr) }
 	err := <-started
 	runtime.KeepAlive(spec)
 	if err != nil {
 		return nil, fmt.Errorf("start %s as user %s in %s: %w", spec.Path, spec.User.Name, spec.Dir, err)
 	}
-	if limit := uint64(t.options.MaxProcesses); limit > 0 {
-		_ = unix.Prlimit(p.PID, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit, Max: limit}, nil) // fails where the host's is lower
-	}
 	t.running[p.PID] = p
 	return p, nil
-}
-
-func (t *Table) attributes(spec Spec) *syscall.SysProcAttr {
-	sys := &syscall.SysProcAttr{Setsid: true, Setctty: spec.TTY}
-	if t.options.Cgroup != nil {
-		sys.UseCgroupFD, sys.CgroupFD = true, int(t.options.Cgroup.Fd())
-	}
-	switch user := spec.User; {
-	case user.UID == 0 && user.GID == 0:
-	case t.options.SingleID:
-		sys.Cloneflags = syscall.CLONE_NEWUSER
-		sys.UidMappings = []syscall.SysProcIDMap{{ContainerID: user.UID, Size: 1}}
-		sys.GidMappings = []syscall.SysProcIDMap{{ContainerID: user.GID, Size: 1}}
-	default:
-		sys.Credential = &syscall.Credential{Uid: uint32(user.UID), Gid: uint32(user.GID), Groups: user.Groups}
-	}
-	return sys
 }
 
 // LookPath finds the program name in the folders of path, or returns "".
