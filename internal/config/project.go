@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 )
@@ -54,6 +55,8 @@ func resolveDir(dir string) (string, error) {
 		return "", fmt.Errorf("project directory %s: %w", dir, err)
 	case !info.IsDir():
 		return "", fmt.Errorf("project directory %s is a file; name a directory with --project", dir)
+	case !utf8.ValidString(resolved): // records and messages are JSON, which would change it
+		return "", fmt.Errorf("the path of project directory %q is not UTF-8; rename it, or name another with --project", resolved)
 	}
 	return resolved, nil
 }
