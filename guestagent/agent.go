@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandbox-mcp/guestagent/boot"
+	"sandbox-mcp/guestagent/watchdog"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/shell"
 	"sandbox-mcp/shell/proc"
@@ -28,6 +29,7 @@ type agent struct {
 	keeper   wire.Caller
 	secrets  atomic.Pointer[map[string]string] // nil until adopted
 	table    *proc.Table
+	watchdog *watchdog.Watchdog
 	user     proc.User
 	base     shell.State // the image's, before any command
 	session  *shell.Session
@@ -72,6 +74,7 @@ func (a *agent) setup(ctx context.Context, req wire.SetupRequest) (none wire.Non
 	if err != nil {
 		return none, err
 	}
+	a.startWatchdog(req, &options)
 	if a.table, err = proc.NewTable(options); err != nil {
 		return none, fmt.Errorf("confine commands: %w", err)
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"sandbox-mcp/internal/clip"
-	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/shell"
 	"sandbox-mcp/shell/proc"
@@ -38,7 +37,6 @@ func (a *agent) exec(ctx context.Context, req wire.ExecRequest) (res wire.ExecRe
 	select {
 	case <-call.Done():
 		res.ExitCode = call.Wait()
-		a.explainKill(ctx, res.ExitCode)
 	case <-ctx.Done():
 		call.Kill()
 	case <-timeout:
@@ -54,6 +52,9 @@ func (a *agent) exec(ctx context.Context, req wire.ExecRequest) (res wire.ExecRe
 	}
 	res.Stdout, res.Stderr = out.finish(req.MaxOutput)
 	res.Duration = time.Since(started)
+	if res.Job == "" {
+		a.watchdog.Explain(ctx, res.ExitCode, res.Duration)
+	}
 	if res.Cwd = workdir; workdir == "" {
 		res.Cwd = a.session.State().Dir
 	}
@@ -193,11 +194,4 @@ func (a *agent) env(_ context.Context, req wire.EnvRequest) (map[string]string, 
 	}
 	defer a.flushSoon()
 	return a.session.Update("", req.Set, req.Unset).Env, nil
-}
-
-// explainKill says so if the kernel killed a process for want of memory since it last looked.
-func (a *agent) explainKill(ctx context.Context, status int) {
-	if status != 0 && a.machine.RanOutOfMemory() {
-		notes.Addf(ctx, "The sandbox ran out of memory and a process was killed. Call `create` with a larger `memory`; files are kept.")
-	}
 }

@@ -91,7 +91,7 @@ func (a *agent) logs(ctx context.Context, req wire.LogsRequest) (res wire.JobRes
 	}
 	res.Output = a.clipped(lines, req.MaxOutput)
 	if res.ExitCode != nil {
-		a.explainKill(ctx, *res.ExitCode)
+		a.watchdog.Explain(ctx, *res.ExitCode, 0)
 	}
 	return res, nil
 }

@@ -50,7 +50,6 @@ type hostSystem struct {
 
 func (*hostSystem) CloseVolumes()        {}
 func (*hostSystem) OwnKernel() bool      { return false }
-func (*hostSystem) RanOutOfMemory() bool { return false }
 func (*hostSystem) setName(string) error { return nil }
 
 func (*hostSystem) Connect() (io.ReadWriteCloser, error) {

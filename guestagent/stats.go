@@ -19,8 +19,9 @@ func (a *agent) stats(context.Context, wire.None) (res wire.StatsResult, _ error
 			res.Processes++
 		}
 	}
-	res.MemoryTotal = boot.Counter("/proc/meminfo", "MemTotal:") << 10
-	res.MemoryFree = boot.Counter("/proc/meminfo", "MemAvailable:") << 10
+	meminfo, _ := os.ReadFile("/proc/meminfo") // macOS has none
+	res.MemoryTotal = boot.Counter(meminfo, "MemTotal:") << 10
+	res.MemoryFree = boot.Counter(meminfo, "MemAvailable:") << 10
 	if a.machine.OwnKernel() {
 		res.MemoryUsed = res.MemoryTotal - res.MemoryFree
 	}
@@ -34,5 +35,6 @@ func (a *agent) stats(context.Context, wire.None) (res wire.StatsResult, _ error
 			res.DiskFree, res.DiskTotal = free, int64(volume.Blocks)*block
 		}
 	}
+	a.watchdog.Bound(&res)
 	return res, nil
 }

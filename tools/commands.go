@@ -117,6 +117,8 @@ func advise(ctx context.Context, status int, output string) {
 	case status == 0:
 	case status == notFound && strings.Contains(output, "not found"):
 		notes.Addf(ctx, "A command was not found. If its name is right, `install` the package that has it.")
+	case couldNotFork(output):
+		notes.Addf(ctx, "The command was refused a process or a thread. Run fewer at once, or have a person raise max_processes.")
 	case strings.Contains(output, "No space left on device"):
 		notes.Addf(ctx, "The sandbox's disk is full. Delete something, or `reset` to drop what was installed.")
 	case strings.Contains(output, "MemoryError") || strings.Contains(output, "Cannot allocate memory") || strings.Contains(output, "out of memory"):

@@ -2,6 +2,8 @@ package tools
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"sandbox-mcp/internal/clip"
 	"sandbox-mcp/internal/notes"
@@ -37,6 +39,15 @@ func (s *Service) showPart(ctx context.Context, output clip.Output) string {
 	secrets := secretsOf(ctx)
 	output.Head, output.Tail = secrets.MaskStart(secrets.MaskEnd(output.Head)), secrets.MaskEnd(output.Tail)
 	return s.show(ctx, output)
+}
+
+// couldNotFork reports whether output has one of the ways in which programs say that they were refused a process.
+func couldNotFork(output string) bool {
+	return slices.ContainsFunc([]string{
+		"fork: retry:", "fork: Resource temporarily", "Cannot fork", "can't fork", "can't start new thread",
+		"failed to create new OS thread", "spawn EAGAIN",
+	}, func(words string) bool { return strings.Contains(output, words) }) ||
+		strings.Contains(output, "BlockingIOError") && strings.Contains(output, "fork")
 }
 
 // short bounds a name or a path that comes from a guest.

@@ -62,6 +62,7 @@ type statusOutput struct {
 	Isolation   config.Isolation `json:"isolation"`
 	Driver      drivers.Name     `json:"driver"`
 	Accelerated bool             `json:"accelerated"`
+	Limits      vm.Limits        `json:"limits"`
 	Project     string           `json:"project"`
 	Pool        struct {
 		Ready int `json:"ready"`
@@ -71,8 +72,18 @@ type statusOutput struct {
 }
 
 func (o statusOutput) text() string {
-	return fmt.Sprintf("New sandboxes get isolation %s (driver %s, accelerated: %t).\nProject: %s\nPool: %d of %d ready.\n%s",
-		o.Isolation, o.Driver, o.Accelerated, o.Project, o.Pool.Ready, o.Pool.Size, lines(o.Sandboxes, "No sandbox is running."))
+	return fmt.Sprintf("New sandboxes get isolation %s (driver %s, accelerated: %t).\nLimits: %s.\nProject: %s\nPool: %d of %d ready.\n%s",
+		o.Isolation, o.Driver, o.Accelerated, describeLimits(o.Limits), o.Project, o.Pool.Ready, o.Pool.Size, lines(o.Sandboxes, "No sandbox is running."))
+}
+
+func describeLimits(l vm.Limits) string {
+	by := func(means vm.Means) string {
+		if means == vm.NotEnforced {
+			return string(means)
+		}
+		return "by " + string(means)
+	}
+	return fmt.Sprintf("cpus %s, memory %s, disk %s, max_processes %s", by(l.CPUs), by(l.Memory), by(l.Disk), by(l.Processes))
 }
 
 func statusTool(ctx context.Context, s *Service, _ struct{}) (out statusOutput, err error) {
@@ -84,6 +95,9 @@ func statusTool(ctx context.Context, s *Service, _ struct{}) (out statusOutput, 
 		notes.Addf(ctx, "With this isolation, %s.", strings.Join(info.Caveats, "; "))
 	}
 	out = statusOutput{Isolation: driver.Isolation(), Driver: driver, Accelerated: info.Accelerated, Project: s.Dir}
+	if out.Limits = info.Limits; driver.Isolation() == config.VM {
+		out.Limits = vm.HardwareLimits()
+	}
 	out.Pool.Ready, out.Pool.Size = s.Spares(), s.Config.Pool
 	out.listOutput, err = s.list(ctx, true)
 	return out, err

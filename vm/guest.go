@@ -37,6 +37,7 @@ func Boot(ctx context.Context, driver Driver, spec Spec, setup wire.SetupRequest
 		return nil, err
 	}
 	defer spec.Lock.Close()
+	spec.MaxProcesses = setup.MaxProcesses
 	machine, err := driver.Start(ctx, spec)
 	if err != nil {
 		return nil, err

@@ -32,6 +32,7 @@ type Driver interface {
 type Info struct {
 	Accelerated bool     // commands run on the processor, not in an emulator
 	Caveats     []string // protections or features that are not applied
+	Limits      Limits   // a VM's are HardwareLimits, and its driver leaves this out
 }
 
 // Spec describes a machine.
@@ -44,6 +45,8 @@ type Spec struct {
 	CPUs           int
 	Memory, Disk   int64 // bytes, in whole MiB
 	Virtualization bool
+	// MaxProcesses is the setup's, which Boot copies here.
+	MaxProcesses int `json:"-"`
 	// Lock is for the machine's process to hold, so that no two use the same volumes.
 	Lock *os.File `json:"-"`
 }

@@ -3,6 +3,7 @@
 package boot
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"unsafe"
@@ -87,6 +88,18 @@ func confineCommands() error {
 		load(argOffset(2)+4), jump(unix.BPF_JEQ, 0, 1, 0),
 		fail(unix.EPERM), allow)
 	return append(f, allow).install(0)
+}
+
+// KeepCPUs holds the calling thread, and all that it starts, to the CPUs that
+// it has. A change of affinity is a hint, so it succeeds and does nothing.
+func KeepCPUs() error {
+	f := filter{load(callOffset)}
+	f.answer([]uint32{unix.SYS_SCHED_SETAFFINITY}, 0)
+	err := append(f, allow).install(0)
+	if errors.Is(err, unix.EACCES) && unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == nil { // outside a container
+		err = append(f, allow).install(0)
+	}
+	return err
 }
 
 // filter is a seccomp program.

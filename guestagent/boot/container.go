@@ -28,9 +28,8 @@ const (
 // container is a set of new namespaces in which the host's files are still visible.
 type container struct{}
 
-func (*container) CloseVolumes()        {}
-func (*container) OwnKernel() bool      { return false }
-func (*container) RanOutOfMemory() bool { return false }
+func (*container) CloseVolumes()   {}
+func (*container) OwnKernel() bool { return false }
 
 func (*container) Connect() (io.ReadWriteCloser, error) {
 	unix.CloseOnExec(streamFD)
@@ -113,7 +112,9 @@ func enterContainer(v wire.Volumes, bare bool) error {
 		r.mount(path, "overlay", unix.MS_RDONLY, "lowerdir="+toolchains[path]+":"+r.mkdir(vols.system, "empty")+",userxattr")
 	}
 	if v.Image != "" {
-		r.containerDevices()
+		r.containerDevices(v.Limits.Memory)
+		r.protectAgent()
+		Volumes = []string{r.holdReadOnly(vols.system), r.holdReadOnly(vols.data)}
 	}
 	if r.err != nil {
 		return r.err
@@ -127,7 +128,7 @@ func enterContainer(v wire.Volumes, bare bool) error {
 	return nil
 }
 
-func (r *root) containerDevices() {
+func (r *root) containerDevices(memory int64) {
 	r.mount("/dev", "tmpfs", unix.MS_NOSUID, "mode=755,size=1m")
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
 		if r.err == nil {
@@ -136,12 +137,35 @@ func (r *root) containerDevices() {
 		r.mountAt(r.dir+"/dev/"+name, "/dev/"+name, "bind", unix.MS_BIND, "")
 	}
 	r.furnishDev()
+	if memory > 0 { // no kill frees its files, so they must not take it all
+		r.mountAt(r.dir+"/dev/shm", "", "tmpfs", unix.MS_REMOUNT|noDevices, fmt.Sprint("size=", memory/2))
+	}
 
-	const readOnly = unix.MS_RDONLY | noDevices | unix.MS_NOEXEC
-	r.bind("/proc/sys", r.dir+"/proc/sys")
-	r.mountAt(r.dir+"/proc/sys", "", "bind", unix.MS_BIND|unix.MS_REMOUNT|readOnly, "")
+	r.makeReadOnly("/proc/sys")
 	if _, err := os.Stat(r.dir + "/proc/keys"); err == nil { // it would list the host user's
 		r.mountAt(r.dir+"/proc/keys", "/dev/null", "bind", unix.MS_BIND, "")
 	}
 	_ = unix.Mount("sysfs", r.mountPoint("/sys"), "sysfs", readOnly, "") // refused where the host hides parts of its own
+}
+
+const readOnly = unix.MS_RDONLY | noDevices | unix.MS_NOEXEC
+
+// makeReadOnly takes a folder of the new /proc, where the image chooses nothing.
+func (r *root) makeReadOnly(path string) {
+	r.mountAt(r.dir+path, r.dir+path, "bind", unix.MS_BIND, "")
+	r.mountAt(r.dir+path, "", "bind", unix.MS_BIND|unix.MS_REMOUNT|readOnly, "")
+}
+
+// protectAgent makes the agent's folder in /proc read-only, since its owner is the commands' user too.
+func (r *root) protectAgent() {
+	_, _ = OOMScore() // while it still can be opened; its user deals with a failure
+	r.makeReadOnly("/proc/1")
+}
+
+func (r *root) holdReadOnly(dir string) (path string) {
+	fd := r.hold(dir)
+	if r.err == nil {
+		r.err = unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+	}
+	return fmt.Sprintf("/proc/self/fd/%d", fd)
 }

@@ -4,7 +4,6 @@ package boot
 
 import (
 	"io"
-	"os"
 	"strconv"
 	"strings"
 
@@ -29,13 +28,10 @@ type Machine interface {
 	CloseVolumes()
 	// OwnKernel reports whether the clock and the page cache are the sandbox's own.
 	OwnKernel() bool
-	// RanOutOfMemory reports whether a process was killed for memory since the last time it said so.
-	RanOutOfMemory() bool
 }
 
 // Counter returns the number after label in one of the kernel's tables, or 0.
-func Counter(path, label string) int64 {
-	table, _ := os.ReadFile(path)
+func Counter(table []byte, label string) int64 {
 	for line := range strings.Lines(string(table)) {
 		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == label {
 			n, _ := strconv.ParseInt(fields[1], 10, 64)

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -22,7 +21,7 @@ import (
 )
 
 // virtualMachine is a kernel that has just started the agent from its initramfs.
-type virtualMachine struct{ oomKills atomic.Int64 }
+type virtualMachine struct{}
 
 func startVM() (*virtualMachine, error) {
 	r := &root{}
@@ -66,11 +65,6 @@ func (*virtualMachine) CloseVolumes() {
 }
 
 func (*virtualMachine) OwnKernel() bool { return true }
-
-func (m *virtualMachine) RanOutOfMemory() bool {
-	kills := Counter("/proc/vmstat", "oom_kill")
-	return m.oomKills.Swap(kills) < kills
-}
 
 func (*virtualMachine) Connect() (io.ReadWriteCloser, error) {
 	if slices.Contains(os.Environ(), wire.VsockParameter) {

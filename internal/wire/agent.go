@@ -64,6 +64,7 @@ type Volumes struct {
 	HostTrees  []string // the host's folders that the image `host` shows
 	Toolchains []string // more of them, read-only
 	SingleID   bool     // only one user id is mapped
+	Limits     Limits
 }
 
 // ImageRoot is the folder of an image volume that holds the image's files.

@@ -90,6 +90,7 @@ func list(wanted func(pid int) bool) []Info {
 				Stopped:  fields[0][0] == 'T' || fields[0][0] == 't',
 				CPU:      time.Duration(field(14)+field(15)+field(16)+field(17)) * tick,
 				Resident: field(24) * int64(os.Getpagesize()),
+				Threads:  field(20),
 			})
 		}
 	}

@@ -26,6 +26,8 @@ type Options struct {
 	Cgroup *os.File
 	// MaxProcesses, if set, is their RLIMIT_NPROC.
 	MaxProcesses int
+	// Starting, if set, runs just before each process starts, and its result just after.
+	Starting func() (started func())
 }
 
 // Table is the children of this process. A program has at most one.
@@ -137,6 +139,9 @@ func (t *Table) Start(spec Spec) (*Process, error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.options.Starting != nil {
+		defer t.options.Starting()()
+	}
 	started := make(chan error)
 	t.spawner <- func() { started <- t.spawn(p, spec, attr) }
 	err := <-started

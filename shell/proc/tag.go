@@ -37,6 +37,7 @@ type Info struct {
 	Stopped     bool          // by a signal or a tracer
 	CPU         time.Duration // its own and its reaped children's
 	Resident    int64         // bytes
+	Threads     int64
 }
 
 func signalListed(sig syscall.Signal) {

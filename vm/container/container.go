@@ -21,6 +21,7 @@ import (
 	"sandbox-mcp/internal/agentbin"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/vm"
+	"sandbox-mcp/vm/limit"
 )
 
 // Driver implements vm.Driver and vm.HostImager.
@@ -46,10 +47,10 @@ func own(path string) error {
 
 // Prepare implements vm.Driver.
 func (d *Driver) Prepare(context.Context) (vm.Info, error) {
-	info := vm.Info{Accelerated: true, Caveats: []string{
-		"a container shares the host's kernel",
-		"cpus, memory and disk are not enforced in a container",
-	}}
+	info := vm.Info{Accelerated: true, Caveats: []string{"a container shares the host's kernel"}, Limits: limit.Means()}
+	if info.Limits.Processes != vm.ByCgroup {
+		info.Limits.Processes = vm.ByRlimit
+	}
 	if !startedByRoot() {
 		info.Caveats = append(info.Caveats, "only one user id is mapped, so file owners are flattened")
 	}
@@ -70,10 +71,10 @@ func (d *Driver) Start(_ context.Context, spec vm.Spec) (vm.Machine, error) {
 		return nil, fmt.Errorf("load the agent: %w", err)
 	}
 	defer program.Close()
-	process, err := vm.StartProcess(&exec.Cmd{
+	process, err := limit.StartProcess(&exec.Cmd{
 		Path: "/proc/self/fd/5", Args: []string{"sandbox-agent", "container"}, Env: []string{}, Dir: "/",
 		ExtraFiles: []*os.File{program}, SysProcAttr: namespaces(),
-	}, spec.Lock, volumes)
+	}, spec, volumes)
 	if err != nil {
 		return nil, fmt.Errorf("containers are %w: %w; %s", vm.ErrUnavailable, err, wire.NamespaceAdvice)
 	}
