@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -72,9 +73,15 @@ func sweep() {
 		for _, entry := range entries {
 			var maker int
 			var random string
-			if _, err := fmt.Sscanf(entry.Name(), namePattern, &maker, &random); err == nil && errors.Is(syscall.Kill(maker, 0), syscall.ESRCH) {
+			if _, err := fmt.Sscanf(entry.Name(), namePattern, &maker, &random); err == nil && hasEnded(maker) {
 				_ = syscall.Rmdir(filepath.Join(h.dir, entry.Name())) // refused while it has processes
 			}
 		}
 	}
+}
+
+// hasEnded is true of a zombie too.
+func hasEnded(pid int) bool {
+	_, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+	return errors.Is(err, fs.ErrNotExist)
 }
