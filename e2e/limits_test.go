@@ -64,6 +64,9 @@ func TestLimits(t *testing.T) {
 		status := c.call(t, "status", nil).Text
 		matches(t, status, `Limits: cpus by (cgroup|affinity), memory by (cgroup|watchdog), disk by watchdog, max_processes by (cgroup|rlimit)\.`)
 		limitsRun(t, c)
+		t.Run("the kernel refuses a process", func(t *testing.T) {
+			matches(t, c.sh(t, "sh -c 'for i in $(seq 60); do sleep 0.2 & done' 2>&1; sleep 0.2"), "fork")
+		})
 		t.Run("stats", func(t *testing.T) {
 			matches(t, c.call(t, "stats", nil).Text, `Memory: \S+ of 128M`, `2[45]\d(\.\d+)?M free`)
 		})

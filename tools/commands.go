@@ -112,12 +112,12 @@ func (s *Service) exec(ctx context.Context, name string, req keeper.ExecRequest)
 
 // advise points a failed command to the tool that helps.
 func advise(ctx context.Context, status int, output string) {
-	const notFound = 127
+	const notFound, killed = 127, 137
 	switch {
 	case status == 0:
 	case status == notFound && strings.Contains(output, "not found"):
 		notes.Addf(ctx, "A command was not found. If its name is right, `install` the package that has it.")
-	case couldNotFork(output):
+	case status != killed && couldNotFork(output):
 		notes.Addf(ctx, "The command was refused a process or a thread. Run fewer at once, or have a person raise max_processes.")
 	case strings.Contains(output, "No space left on device"):
 		notes.Addf(ctx, "The sandbox's disk is full. Delete something, or `reset` to drop what was installed.")

@@ -149,6 +149,7 @@ func (t *Table) Start(spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start %s as user %s in %s: %w", spec.Path, spec.User.Name, spec.Dir, err)
 	}
+	t.limitProcesses(p)
 	t.running[p.PID] = p
 	return p, nil
 }

@@ -57,13 +57,7 @@ func (t *Table) spawn(p *Process, spec Spec, attr *syscall.ProcAttr) (err error)
 	}
 	p.PID, err = syscall.ForkExec(spec.Path, spec.Args, attr)
 	_ = untagged.mark(0) // it has just been lowered, so it can be raised
-	if err != nil {
-		return err
-	}
-	if limit := uint64(t.options.MaxProcesses); limit > 0 {
-		_ = unix.Prlimit(p.PID, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit, Max: limit}, nil) // fails where the host's is lower
-	}
-	return nil
+	return err
 }
 
 func (t *Table) attributes(spec Spec) *syscall.SysProcAttr {

@@ -10,3 +10,6 @@ func (p Info) Tag() (Tag, bool) {
 	group, err := syscall.Getpgid(p.PID)
 	return Tag(group) << momentBits, err == nil && p.PID != os.Getpid()
 }
+
+// limitProcesses does nothing: macOS cannot set the limits of another process.
+func (*Table) limitProcesses(*Process) {}
