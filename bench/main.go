@@ -24,6 +24,7 @@ func allRows() []row {
 		networkRows(),
 		memoryRows(),
 		commandLineRows(),
+		httpRows(),
 		sizeRows(),
 	)
 }

@@ -61,7 +61,7 @@ func (s *Service) Call(ctx context.Context, tool Tool, arguments json.RawMessage
 	work, cancel := context.WithCancel(context.WithValue(context.WithoutCancel(ctx), secretsKey{}, secrets))
 	t := &task{cancel: cancel, report: report, done: make(chan struct{})}
 	defer t.stopReporting()
-	work = context.WithValue(progress.With(work, t.progress), replyByKey{}, time.Now().Add(s.Config.ReplyWithin))
+	work = context.WithValue(progress.With(work, t.progress), replyByKey{}, time.Now().Add(s.replyWithin(ctx)))
 	work, advice := notes.Collect(work)
 	go func() {
 		defer cancel()
@@ -71,7 +71,7 @@ func (s *Service) Call(ctx context.Context, tool Tool, arguments json.RawMessage
 	}()
 	var overdue <-chan time.Time
 	if s.Lasting {
-		overdue = time.After(s.Config.ReplyWithin)
+		overdue = time.After(s.replyWithin(ctx))
 	}
 	select {
 	case <-t.done:

@@ -17,6 +17,21 @@ import (
 
 const maxTasks = 64
 
+type patientKey struct{}
+
+// Patiently marks a caller that waits for the outcome however long it takes, and wants no job.
+func Patiently(ctx context.Context) context.Context {
+	return context.WithValue(ctx, patientKey{}, true)
+}
+
+// replyWithin is how long a call may last before it becomes a job.
+func (s *Service) replyWithin(ctx context.Context) time.Duration {
+	if ctx.Value(patientKey{}) != nil {
+		return 365 * 24 * time.Hour
+	}
+	return s.Config.ReplyWithin
+}
+
 // task is a call's work. If it outlasts the call, as a pull or a first boot
 // may, it is a job for `logs` and `kill` for as long as this server runs.
 type task struct {

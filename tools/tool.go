@@ -40,6 +40,7 @@ type Tool struct {
 	OpenWorld   bool // it may reach beyond this machine
 
 	arguments func() []argument
+	result    reflect.Type
 	run       func(context.Context, *Service, json.RawMessage) (reply, error)
 }
 
@@ -57,6 +58,7 @@ func (u unstructured) text() string { return u.content }
 // declare completes a tool with its handler, from whose input type come the schema and the checks.
 func declare[In any, Out reply](t Tool, handle func(context.Context, *Service, In) (Out, error)) Tool {
 	t.arguments = sync.OnceValue(func() []argument { return argumentsOf(reflect.TypeFor[In]()) })
+	t.result = reflect.TypeFor[Out]()
 	t.run = func(ctx context.Context, s *Service, raw json.RawMessage) (reply, error) {
 		var in In
 		if err := decodeArguments(raw, t.arguments(), reflect.ValueOf(&in).Elem()); err != nil {

@@ -52,6 +52,11 @@ func (l *Log) Read(ctx context.Context, follow bool, visit func(Event) error) er
 	actions, connections := &cursor{chain: &l.actions}, &cursor{chain: &l.connections}
 	defer actions.close()
 	defer connections.close()
+	return advance(ctx, actions, connections, follow, visit)
+}
+
+// advance visits what is ahead of both cursors.
+func advance(ctx context.Context, actions, connections *cursor, follow bool, visit func(Event) error) error {
 	for {
 		if err := errors.Join(actions.refresh(), connections.refresh()); err != nil {
 			return err

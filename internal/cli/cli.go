@@ -69,6 +69,8 @@ func rootCommand(version string) *cobra.Command {
 		allowCommand(),
 		secretCommand(),
 		auditCommand(),
+		serveCommand(version),
+		uiCommand(version),
 		configCommand(),
 		versionCommand(version),
 	)

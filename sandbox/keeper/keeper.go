@@ -43,6 +43,7 @@ type keeper struct {
 	bootErr error
 
 	activity activity
+	underway underway
 	forwards forwards
 	network  network
 	secrets  secrets

@@ -28,6 +28,7 @@ func (k *keeper) routes() *wire.Mux {
 	Traffic.Handle(m, k.listTraffic)
 	visit.Handle(m, k.visited)
 	k.layerRoutes(m)
+	k.routeOnlookers(m)
 	wire.StartJob.Handle(m, tracked(k, true, k.startJob))
 	wire.Run.Handle(m, k.runStreamed)
 	for _, op := range []string{
@@ -81,6 +82,7 @@ func (k *keeper) relay(op string) func(context.Context, []byte) ([]byte, error) 
 func (k *keeper) exec(ctx context.Context, req ExecRequest) (wire.ExecResult, error) {
 	defer k.network.traffic.reportRefusals(ctx, k.network.traffic.now())
 	started := time.Now()
+	defer k.underway.add(cmp.Or(req.Label, req.Script))()
 	res, err := wire.Exec.Call(ctx, k.guest, req.ExecRequest)
 	event := audit.Event{Kind: cmp.Or(req.Kind, audit.Exec), Subject: cmp.Or(req.Label, req.Script), Detail: res.Job}
 	if res.Job == "" {
@@ -101,6 +103,7 @@ func (k *keeper) runStreamed(ctx context.Context, req wire.RunRequest, caller *w
 	return tracked(k, true, func(ctx context.Context, req wire.RunRequest) (int, error) {
 		defer k.network.traffic.reportRefusals(ctx, k.network.traffic.now())
 		started := time.Now()
+		defer k.underway.add(cmp.Or(req.Script, strings.Join(req.Args, " ")))()
 		status, err := k.relayRun(ctx, req, caller)
 		words := []string{req.Script}
 		for _, arg := range req.Args {

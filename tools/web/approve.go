@@ -1,0 +1,62 @@
+package web
+
+import (
+	"net/http"
+
+	"sandbox-mcp/sandbox"
+	"sandbox-mcp/sandbox/keeper"
+	"sandbox-mcp/state"
+)
+
+// byDashboard is how the audit log says that an approval changed here.
+const byDashboard = "the dashboard"
+
+// describeAccess tells the dashboard which of its buttons will work.
+func (s *Server) describeAccess(w http.ResponseWriter, r *http.Request) error {
+	access := struct {
+		Version    string   `json:"version"`
+		CanApprove bool     `json:"can_approve"`
+		Tools      []string `json:"tools"`
+	}{s.options.Version, s.keys.accessOf(r) == Approver, []string{}}
+	for _, tool := range s.tools {
+		access.Tools = append(access.Tools, tool.Name)
+	}
+	return writeJSON(w, access)
+}
+
+func (s *Server) needApprover(r *http.Request) error {
+	if s.keys.accessOf(r) != Approver {
+		return refuse(http.StatusForbidden, "only a person can approve: run `sandbox-mcp ui` in a terminal, and open the link that it prints there")
+	}
+	return nil
+}
+
+// changeHost allows a host once or always, or revokes it.
+func (s *Server) changeHost(w http.ResponseWriter, r *http.Request) error {
+	if err := s.needApprover(r); err != nil {
+		return err
+	}
+	body, err := decodeBody[struct{ Host, Sandbox string }](w, r)
+	if err != nil {
+		return err
+	}
+	host, err := sandbox.CanonicalApproval(state.HostApproval, body.Host)
+	if err != nil {
+		return statusError{http.StatusBadRequest, err}
+	}
+	project := s.options.Service.Project
+	switch r.PathValue("scope") {
+	case "once":
+		_, err = keeper.Grant.Call(r.Context(), project.Sandbox(body.Sandbox, sandbox.IfRunning), host)
+	case "always":
+		err = project.Approve(r.Context(), state.HostApproval, host, byDashboard)
+	case "revoke":
+		err = project.Revoke(r.Context(), state.HostApproval, host, byDashboard)
+	default:
+		return refuse(http.StatusNotFound, "use once, always or revoke")
+	}
+	if err != nil {
+		return statusError{http.StatusUnprocessableEntity, err}
+	}
+	return writeJSON(w, struct{}{})
+}
