@@ -12,6 +12,7 @@ import (
 
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/egress/rule"
+	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/secret"
 	"sandbox-mcp/shell"
 	"sandbox-mcp/state"
@@ -30,19 +31,42 @@ func (p *Project) Secrets() *secret.Store {
 }
 
 // CanonicalApproval returns value as an approval of that kind stores it, or says why it cannot be one.
-func CanonicalApproval(kind, value string) (string, error) {
-	if kind != state.HostApproval {
-		return "", fmt.Errorf("%.80q is not something to allow; use %s", kind, state.HostApproval)
+func (p *Project) CanonicalApproval(kind, value string) (string, error) {
+	switch kind {
+	case state.HostApproval:
+		r, err := rule.Parse(value)
+		if err != nil {
+			return "", err
+		}
+		return r.String(), nil
+	case state.PathApproval:
+		return p.settingsGuard().Resolve(value)
+	default:
+		return "", fmt.Errorf("%.80q is not something to allow; use %s or %s", kind, state.HostApproval, state.PathApproval)
 	}
-	r, err := rule.Parse(value)
-	if err != nil {
-		return "", err
+}
+
+// settingsGuard is the guard without the approvals.
+func (p *Project) settingsGuard() hostpath.Guard {
+	c := p.Config
+	guard := hostpath.Guard{
+		Project: p.Dir, Home: os.Getenv("HOME"), Roots: c.Host.Roots, Denied: c.Host.Denied,
+		Private: []string{c.Paths.File, c.Paths.State, c.Paths.Cache},
 	}
-	return r.String(), nil
+	if binary, err := os.Executable(); err == nil {
+		guard.Programs = []string{binary}
+	}
+	return guard
+}
+
+// Guard returns the guard of the host's paths, with the project's standing approvals.
+func (p *Project) Guard(ctx context.Context) (hostpath.Guard, error) {
+	approved, err := state.Approved(ctx, p.store, p.Dir, state.PathApproval)
+	return p.settingsGuard().With(approved...), err
 }
 
 func (p *Project) approval(kind, value string) (state.Approval, error) {
-	value, err := CanonicalApproval(kind, value)
+	value, err := p.CanonicalApproval(kind, value)
 	return state.Approval{Key: p.key(kind + ":" + value), Kind: kind, Value: value, Granted: time.Now().UTC()}, err
 }
 

@@ -9,6 +9,7 @@ import (
 type Question struct {
 	Action string // identifies it exactly; an answer holds for no other
 	Text   string
+	Once   string // how long the answer "once" lasts, if not until the sandbox stops
 }
 
 // Answer is a person's decision.

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/sandbox"
+	"sandbox-mcp/state"
 )
 
 // byCommandLine is how the audit log says that an approval changed here.
@@ -21,11 +24,14 @@ const byCommandLine = "the command line"
 func allowCommand() *cobra.Command {
 	var list, revoke bool
 	cmd := &cobra.Command{
-		Use: "allow [--revoke] host VALUE | --list", Short: "Let this project's sandboxes reach a host",
-		Long: `Let this project's sandboxes reach a host, until you revoke it. VALUE is written as in network.allow.
+		Use: "allow [--revoke] host|path VALUE | --list", Short: "Let this project's agent reach a host, or use a path",
+		Long: `Let this project's agent reach a host, or read and write a path on this machine, until you revoke it.
+A host is written as in network.allow. A folder is allowed with what it holds, apart from secret files and
+those that can run code, such as .git and .vscode: allow each of those by its own name.
 Only a person can approve: the question is asked on the terminal, and nothing skips it.`,
 		Example: `  sandbox-mcp allow host api.example.com
   sandbox-mcp allow host '*.example.com'
+  sandbox-mcp allow path ~/datasets
   sandbox-mcp allow --list
   sandbox-mcp allow --revoke host api.example.com`,
 		RunE: inProject(func(ctx context.Context, p *sandbox.Project, args []string) error {
@@ -33,10 +39,10 @@ Only a person can approve: the question is asked on the terminal, and nothing sk
 			case list && !revoke && len(args) == 0:
 				return listApprovals(ctx, p)
 			case list || len(args) != 2:
-				return errors.New("use `allow host VALUE`, `allow --revoke host VALUE` or `allow --list`")
+				return errors.New("use `allow host VALUE`, `allow path VALUE`, `allow --revoke host|path VALUE` or `allow --list`")
 			}
 			kind := args[0]
-			value, err := sandbox.CanonicalApproval(kind, args[1])
+			value, err := typedApproval(p, kind, args[1])
 			if err != nil {
 				return err
 			}
@@ -59,6 +65,30 @@ Only a person can approve: the question is asked on the terminal, and nothing sk
 	return cmd
 }
 
+// typedApproval starts a relative path where the person is, which may not be the project.
+func typedApproval(p *sandbox.Project, kind, value string) (string, error) {
+	if kind == state.PathApproval && value != "" && !strings.HasPrefix(value, "~") && !filepath.IsAbs(value) {
+		dir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		value = dir + "/" + value
+	}
+	return p.CanonicalApproval(kind, value)
+}
+
+// approvalQuestion says what an approval would allow, or why it would be of no use.
+func approvalQuestion(ctx context.Context, p *sandbox.Project, kind, value string) (string, error) {
+	if kind != state.PathApproval {
+		return fmt.Sprintf("Let its sandboxes reach the %s %s", kind, oneLine(value)), nil
+	}
+	guard, err := p.Guard(ctx)
+	if refused := guard.Rules().Check(value, hostpath.Read); refused != nil && refused.Final {
+		return "", refused
+	}
+	return "Let its agent read and write the path " + oneLine(value), err
+}
+
 func listApprovals(ctx context.Context, p *sandbox.Project) error {
 	approvals, err := p.Approvals(ctx)
 	if err != nil {
@@ -74,12 +104,16 @@ func listApprovals(ctx context.Context, p *sandbox.Project) error {
 
 // confirmApproval asks on the controlling terminal, because stdin may be an agent's pipe.
 func confirmApproval(ctx context.Context, p *sandbox.Project, kind, value string) error {
+	question, err := approvalQuestion(ctx, p, kind, value)
+	if err != nil {
+		return err
+	}
 	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
 	if err != nil {
 		return fmt.Errorf("an approval needs a person at a terminal, and there is no terminal here; run this in one:\n  %s", p.AllowCommand(kind, value))
 	}
 	defer tty.Close()
-	if _, err := fmt.Fprintf(tty, "Project: %s\nLet its sandboxes reach the %s %s from now on? [y/N] ", oneLine(p.Dir), kind, oneLine(value)); err != nil {
+	if _, err := fmt.Fprintf(tty, "Project: %s\n%s from now on? [y/N] ", oneLine(p.Dir), question); err != nil {
 		return err
 	}
 	answer, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(tty).ReadString('\n') })

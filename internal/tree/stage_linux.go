@@ -1,0 +1,20 @@
+package tree
+
+import (
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+const ownDescriptors = "/proc/self/fd/"
+
+func (d Dir) createNameless() (int, error) {
+	if err := unix.Access(ownDescriptors, unix.F_OK); err != nil {
+		return -1, err
+	}
+	return d.open(".", unix.O_WRONLY|unix.O_TMPFILE, 0o600)
+}
+
+func (d Dir) giveName(f descriptor, name string) error {
+	return unix.Linkat(unix.AT_FDCWD, ownDescriptors+strconv.Itoa(int(f)), int(d), name, unix.AT_SYMLINK_FOLLOW)
+}
