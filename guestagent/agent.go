@@ -60,6 +60,7 @@ func (a *agent) routes() *wire.Mux {
 	wire.WriteFiles.Handle(m, a.writeFiles)
 	wire.ReadFile.Handle(m, readFile)
 	wire.EditFile.Handle(m, a.editFile)
+	a.treeRoutes(m)
 	wire.Connect.Handle(m, connect)
 	wire.Listening.Handle(m, a.listening)
 	a.system.addRoutes(a, m)

@@ -31,7 +31,7 @@ func (p *Project) Secrets() *secret.Store {
 }
 
 // CanonicalApproval returns value as an approval of that kind stores it, or says why it cannot be one.
-func (p *Project) CanonicalApproval(kind, value string) (string, error) {
+func CanonicalApproval(kind, value string) (string, error) {
 	switch kind {
 	case state.HostApproval:
 		r, err := rule.Parse(value)
@@ -40,7 +40,11 @@ func (p *Project) CanonicalApproval(kind, value string) (string, error) {
 		}
 		return r.String(), nil
 	case state.PathApproval:
-		return p.settingsGuard().Resolve(value)
+		dir, err := os.Getwd() // where the person is, which may not be the project
+		if err != nil && !filepath.IsAbs(value) {
+			return "", err
+		}
+		return hostpath.Guard{Project: dir, Home: os.Getenv("HOME")}.Resolve(value)
 	default:
 		return "", fmt.Errorf("%.80q is not something to allow; use %s or %s", kind, state.HostApproval, state.PathApproval)
 	}
@@ -66,7 +70,7 @@ func (p *Project) Guard(ctx context.Context) (hostpath.Guard, error) {
 }
 
 func (p *Project) approval(kind, value string) (state.Approval, error) {
-	value, err := p.CanonicalApproval(kind, value)
+	value, err := CanonicalApproval(kind, value)
 	return state.Approval{Key: p.key(kind + ":" + value), Kind: kind, Value: value, Granted: time.Now().UTC()}, err
 }
 

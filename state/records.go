@@ -22,6 +22,7 @@ type Sandbox struct {
 	CPUs     int       `json:"cpus,omitempty"`
 	Memory   int64     `json:"memory,omitempty"`
 	Forwards []Forward `json:"forwards,omitempty"`
+	Syncs    []Sync    `json:"syncs,omitempty"`
 	// Destroyed says that only the data volume is left, for the next sandbox of this name.
 	Destroyed bool `json:"destroyed,omitempty"`
 	// Child is set if another sandbox spawned it.

@@ -143,7 +143,9 @@ func networkInfoTool(ctx context.Context, s *Service, _ struct{}) (networkInfoOu
 	}}
 	approvals, unread := s.Approvals(ctx)
 	for _, approval := range approvals {
-		out.Policy.Approved = append(out.Policy.Approved, approval.Value)
+		if approval.Kind == state.HostApproval {
+			out.Policy.Approved = append(out.Policy.Approved, approval.Value)
+		}
 	}
 	boxes, err := s.List(ctx)
 	for _, box := range boxes {

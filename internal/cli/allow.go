@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -42,7 +41,7 @@ Only a person can approve: the question is asked on the terminal, and nothing sk
 				return errors.New("use `allow host VALUE`, `allow path VALUE`, `allow --revoke host|path VALUE` or `allow --list`")
 			}
 			kind := args[0]
-			value, err := typedApproval(p, kind, args[1])
+			value, err := sandbox.CanonicalApproval(kind, args[1])
 			if err != nil {
 				return err
 			}
@@ -63,18 +62,6 @@ Only a person can approve: the question is asked on the terminal, and nothing sk
 	cmd.Flags().BoolVar(&list, "list", false, "list this project's approvals")
 	cmd.Flags().BoolVar(&revoke, "revoke", false, "take an approval back")
 	return cmd
-}
-
-// typedApproval starts a relative path where the person is, which may not be the project.
-func typedApproval(p *sandbox.Project, kind, value string) (string, error) {
-	if kind == state.PathApproval && value != "" && !strings.HasPrefix(value, "~") && !filepath.IsAbs(value) {
-		dir, err := os.Getwd()
-		if err != nil {
-			return "", err
-		}
-		value = dir + "/" + value
-	}
-	return p.CanonicalApproval(kind, value)
 }
 
 // approvalQuestion says what an approval would allow, or why it would be of no use.

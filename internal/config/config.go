@@ -31,7 +31,7 @@ type Config struct {
 	MaxOutput, MaxTools                      int
 	MaxProcesses                             int
 	Toolsets, DisabledTools, ImageRegistries []string
-	Host                                     struct{ Toolchains []string }
+	Host                                     struct{ Roots, Denied, Toolchains []string }
 	Profiles                                 map[string]Shape // by sandbox name, with the top-level keys filled in
 	Network                                  Network
 	Networks                                 map[string]Network // of the profiles that have one, filled in likewise

@@ -49,6 +49,8 @@ func topKeys(c *Config) []key {
 // hostKeys are the keys of [host], which only the file sets.
 func hostKeys(c *Config) []key {
 	return []key{
+		{name: "roots", field: paths(&c.Host.Roots)},
+		{name: "denied", field: paths(&c.Host.Denied)},
 		{name: "toolchains", field: paths(&c.Host.Toolchains)},
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 // layerRoutes passes on the streams that carry layers. None of them needs the machine to have a name.
 func (k *keeper) layerRoutes(m *wire.Mux) {
-	for _, op := range []string{string(wire.Pack), string(wire.Unpack), string(wire.Freeze)} {
+	for _, op := range []string{string(wire.Pack), string(wire.Unpack), string(wire.Freeze), string(wire.PutTree), string(wire.GetTree)} {
 		m.HandleStream(op, func(ctx context.Context, request []byte, caller *wire.Stream) ([]byte, error) {
 			return tracked(k, false, func(ctx context.Context, request json.RawMessage) ([]byte, error) {
 				return k.relayLayers(ctx, op, request, caller)
