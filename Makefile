@@ -3,6 +3,11 @@
 GOOS    := $(shell go env GOOS)
 GOARCH  ?= $(shell go env GOARCH)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PREFIX  ?= $(HOME)/.local
+# Not every shell expands the ~ in PREFIX=~/opt.
+BINDIR  := $(DESTDIR)$(if $(filter ~%,$(firstword $(PREFIX))),$(HOME)$(subst ~,,$(PREFIX)),$(PREFIX))/bin
+DIST    := dist
+OUTPUT  := bin/sandbox-mcp
 AGENT   := internal/agentbin/built/agent-$(GOARCH)
 BUILD   := go build -trimpath -buildvcs=false
 PROGRAM := $(BUILD) -tags prebuilt -ldflags '-s -w -X main.version=$(VERSION)'
@@ -11,26 +16,36 @@ PROGRAM := $(BUILD) -tags prebuilt -ldflags '-s -w -X main.version=$(VERSION)'
 GOLANGCI_LINT := bin/tools/github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0/golangci-lint
 ACTIONLINT    := bin/tools/github.com/rhysd/actionlint/cmd/actionlint@v1.7.12/actionlint
 
-.PHONY: build agent archive test test-slow test-vz bench lint lint-workflows check-macos pin
+.PHONY: build agent install dist test test-slow test-vz bench lint lint-workflows check-macos pin
 
 build: agent
 ifeq ($(GOOS),darwin)
 # macOS remembers a file's signature, and kills a program that was rewritten in place.
-	rm -f bin/sandbox-mcp.new
-	CGO_ENABLED=1 $(PROGRAM) -o bin/sandbox-mcp.new .
-	codesign --force --sign - --identifier sandbox-mcp --entitlements vm/vz/entitlements.plist bin/sandbox-mcp.new
-	mv -f bin/sandbox-mcp.new bin/sandbox-mcp
+	rm -f $(OUTPUT).new
+	CGO_ENABLED=1 $(PROGRAM) -o $(OUTPUT).new .
+	codesign --force --sign - --identifier sandbox-mcp --entitlements vm/vz/entitlements.plist $(OUTPUT).new
+	mv -f $(OUTPUT).new $(OUTPUT)
 else
-	CGO_ENABLED=0 $(PROGRAM) -o bin/sandbox-mcp .
+	CGO_ENABLED=0 $(PROGRAM) -o $(OUTPUT) .
 endif
 
+# The binary embeds the whole folder, so another architecture's agent must go.
 agent:
+	@rm -f $(filter-out $(AGENT)%,$(wildcard $(dir $(AGENT))agent-*))
 	CGO_ENABLED=0 GOOS=linux GOARCH=$(GOARCH) $(BUILD) -ldflags '-s -w' -o $(AGENT) ./guestagent/cmd/agent
 	go tool buildid $(AGENT) | sed 's|.*/||' > $(AGENT).id
 
-archive: build
-	mkdir -p dist
-	tar -czf dist/sandbox-mcp-$(VERSION)-$(GOOS)-$(GOARCH).tar.gz README.md CHANGELOG.md docs -C bin sandbox-mcp
+# By rename, so that a server that is running keeps its own file.
+install: build
+	mkdir -p "$(BINDIR)"
+	install -m 755 $(OUTPUT) "$(BINDIR)/.sandbox-mcp.new"
+	mv -f "$(BINDIR)/.sandbox-mcp.new" "$(BINDIR)/sandbox-mcp"
+	@echo 'Installed. Next: $(BINDIR)/sandbox-mcp setup CLIENT'
+	@case ":$$PATH:" in *":$(BINDIR):"*) ;; *) echo '$(BINDIR) is not on your PATH; clients do not need it to be.' ;; esac
+
+dist:
+	$(MAKE) build OUTPUT=bin/release/sandbox-mcp
+	GOARCH= go run ./scripts/dist -program bin/release/sandbox-mcp -version '$(VERSION)' -os $(GOOS) -arch $(GOARCH) -to '$(DIST)'
 
 test: build
 	scripts/install-packages test

@@ -20,14 +20,14 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
-      - name: Build the archives
+      - name: Build the archives and bundles
         run: |
-          make archive GOARCH=arm64
-          make archive GOARCH=amd64
+          make dist GOARCH=arm64
+          make dist GOARCH=amd64
       - uses: actions/upload-artifact@v4
         with:
           name: archive-linux
-          path: dist/*.tar.gz
+          path: dist/sandbox-mcp-*
       - name: Pack BusyBox for the Macs, which have no apt
         run: |
           sudo apt-get -q update
@@ -71,12 +71,12 @@ jobs:
           go-version-file: go.mod
       - name: Build and sign
         run: |
-          make archive
-          codesign --display --entitlements - bin/sandbox-mcp | grep com.apple.security.virtualization
+          make dist
+          codesign --display --entitlements - bin/release/sandbox-mcp | grep com.apple.security.virtualization
       - uses: actions/upload-artifact@v4
         with:
           name: archive-${{ matrix.runner }}
-          path: dist/*.tar.gz
+          path: dist/sandbox-mcp-*
       - if: matrix.vms
         uses: actions/download-artifact@v4
         with:
@@ -99,11 +99,11 @@ jobs:
         with:
           pattern: archive-*
           merge-multiple: true
-      - name: Attach the archives
+      - name: Attach them to the release
         run: |
-          sha256sum ./*.tar.gz >SHA256SUMS
+          sha256sum sandbox-mcp-* >SHA256SUMS
           gh release view "$GITHUB_REF_NAME" || gh release create "$GITHUB_REF_NAME" --generate-notes
-          gh release upload "$GITHUB_REF_NAME" --clobber ./*.tar.gz SHA256SUMS
+          gh release upload "$GITHUB_REF_NAME" --clobber sandbox-mcp-* SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
