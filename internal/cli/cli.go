@@ -71,6 +71,8 @@ func rootCommand(version string) *cobra.Command {
 		auditCommand(),
 		serveCommand(version),
 		uiCommand(version),
+		setupCommand(),
+		uninstallCommand(),
 		configCommand(),
 		versionCommand(version),
 	)

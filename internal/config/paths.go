@@ -19,11 +19,11 @@ type Paths struct {
 // launch must find the same sandboxes.
 func findPaths(explicitFile string) (Paths, error) {
 	p := Paths{"~/.config/sandbox-mcp/config.toml", "~/.local/state/sandbox-mcp", "~/.cache/sandbox-mcp"}
-	if dir := os.Getenv("SANDBOX_MCP_HOME"); dir != "" {
+	if dir := os.Getenv(HomeVariable); dir != "" {
 		p = Paths{dir + "/config.toml", dir + "/state", dir + "/cache"}
 	}
 	p.File = cmp.Or(explicitFile, p.File)
-	p.Cache = cmp.Or(os.Getenv("SANDBOX_MCP_CACHE"), p.Cache)
+	p.Cache = cmp.Or(os.Getenv(CacheVariable), p.Cache)
 	for _, path := range []*string{&p.File, &p.State, &p.Cache} {
 		var err error
 		if *path, err = absolute(*path, ""); err != nil {

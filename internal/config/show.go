@@ -32,6 +32,9 @@ func (c *Config) tables() []shownTable {
 	for _, name := range slices.Sorted(maps.Keys(c.Networks)) {
 		tables = append(tables, shownTable{[]string{"profiles", name, "network"}, networkKeys(new(c.Networks[name]))})
 	}
+	for _, name := range slices.Sorted(maps.Keys(c.Spawns)) {
+		tables = append(tables, shownTable{[]string{"spawn", name}, spawnKeys(new(c.Spawns[name]))})
+	}
 	return tables
 }
 

@@ -1,0 +1,41 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"sandbox-mcp/internal/hostfs"
+	"sandbox-mcp/sandbox/keeper"
+)
+
+// Attended reports whether a server has a client, in any project.
+func (m *Manager) Attended() bool {
+	projects, _ := os.ReadDir(m.path("projects")) // there may be none
+	return slices.ContainsFunc(projects, func(project os.DirEntry) bool {
+		return hostfs.Held(keeper.ProjectDir(m.path("projects", project.Name())).ClientsLock())
+	})
+}
+
+// Erase destroys every sandbox of every project, and then removes the state folder.
+func (m *Manager) Erase(ctx context.Context) error {
+	boxes, err := m.ListAll(ctx)
+	for _, box := range boxes {
+		// A child may have gone with its parent.
+		if failure := m.Project(box.Project).Destroy(ctx, box.Name, true); !errors.Is(failure, ErrNoSandbox) {
+			err = errors.Join(err, failure)
+		}
+	}
+	spares, _ := os.ReadDir(m.path("sandboxes")) // there may be none
+	for _, spare := range spares {
+		if spare.IsDir() {
+			err = errors.Join(err, m.dir(spare.Name()).Stop(ctx))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	m.chores.Wait()
+	return hostfs.RemoveAll(m.path())
+}
