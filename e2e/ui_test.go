@@ -77,14 +77,19 @@ func TestUIGivesApprovalOnlyToATerminal(t *testing.T) {
 
 	const grant = `{"host": "asked.test"}`
 	token, _ := httpServe(t, home)
+	const request, egress = "POST /v1/tools/request_egress", `{"host": "asked.test", "reason": "a test"}`
+	person := uiRedeem(t, uiLink(t, run.screen))
+	answer := httpDecode[struct{ Question struct{ ID string } }](t, person.expect(t, http.StatusConflict, request, egress)).Question.ID + "=always"
 	for _, c := range []restClient{
 		token, uiRedeem(t, uiLink(t, run.stdout)), uiRedeem(t, strings.TrimSpace(string(opened))), uiRedeem(t, uiLink(t, uiStart(t, home, false).stdout)),
 	} {
 		matches(t, c.expect(t, http.StatusForbidden, "POST /ui/hosts/always", grant), "in a terminal")
+		matches(t, c.expect(t, http.StatusUnprocessableEntity, request, egress, "Sandbox-Answers", answer), "allow host")
 		equal(t, "approvals", len(c.call(t, "network_info", nil).Policy.Approved), 0)
 	}
 
-	uiRedeem(t, uiLink(t, run.screen)).expect(t, http.StatusOK, "POST /ui/hosts/always", grant)
+	person.expect(t, http.StatusConflict, request, `{"host": "other.test", "reason": "a test"}`, "Sandbox-Answers", answer)
+	person.expect(t, http.StatusOK, request, egress, "Sandbox-Answers", answer)
 	equal(t, "approvals", token.call(t, "network_info", nil).Policy.Approved, []string{"asked.test"})
 	_, err := io.WriteString(run.keyboard, "\n")
 	testkit.Check(t, err)

@@ -51,7 +51,7 @@ await step("this tab cannot approve", async () => {
   await agent("expose", { port: 8123 });
   await tab("Network");
   await see(/^localhost:\d+$/, region("Forwards"));
-  await click("Allow always: asked.test");
+  await click("Allow asked.test");
   await see("This tab cannot approve");
 });
 
@@ -60,17 +60,19 @@ await step("the terminal's link can", async () => {
   assert.deepEqual((await agent("network_info")).policy.approved, []);
   await page.goto(given.approverLink);
   await see("You can approve");
-  await click("Allow always: asked.test");
+  await click("Allow asked.test");
+  await confirm("Always");
   await see("asked.test", region("Approved for this project"));
-  await see("allowed since", region("Refused hosts"));
+  await see("now allowed", region("Refused hosts"));
   assert.deepEqual((await agent("network_info")).policy.approved, ["asked.test"]);
 });
 
 await step("allow once, revoke and close a forward", async () => {
-  await click("Allow once: other.test");
-  await see("other.test is allowed until");
+  await click("Allow other.test");
+  await confirm("Once");
+  await see("Allowed other.test.");
   assert.equal((await agent("request_egress", { host: "other.test", reason: "a test" })).allowed, true);
-  await click("Revoke: asked.test");
+  await click("Revoke asked.test");
   await see("No approvals");
   await region("Forwards").getByRole("button").click();
   await see("No forwards");
@@ -87,6 +89,7 @@ await step("keyboard", async () => {
   await see("echo elsewhere", region("Commands"));
   await page.getByRole("button", { name: "Destroy" }).press("Enter");
   await page.keyboard.press("Enter"); // on Cancel
+  await page.getByRole("dialog").waitFor({ state: "detached" });
   await page.getByRole("button", { name: "Destroy" }).press("Enter");
   await page.getByRole("checkbox").press("Space");
 });

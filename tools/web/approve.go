@@ -1,11 +1,16 @@
 package web
 
 import (
+	"context"
+	"fmt"
 	"net/http"
+	"net/url"
+	"sync/atomic"
 
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/state"
+	"sandbox-mcp/tools"
 )
 
 // byDashboard is how the audit log says that an approval changed here.
@@ -24,17 +29,34 @@ func (s *Server) describeAccess(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, access)
 }
 
-func (s *Server) needApprover(r *http.Request) error {
-	if s.keys.accessOf(r) != Approver {
-		return refuse(http.StatusForbidden, "only a person can approve: run `sandbox-mcp ui` in a terminal, and open the link that it prints there")
+// question is put to an approver in place of a result. The page calls again with the answer.
+type question struct {
+	ID   string `json:"id"` // of the exact action
+	Text string `json:"text"`
+}
+
+type asking struct {
+	problem
+	Question *question `json:"question"`
+}
+
+// personBehind answers from an approver's request, and leaves in asked what that has no answer for.
+func personBehind(r *http.Request, asked *atomic.Pointer[question]) tools.Person {
+	answers, _ := url.ParseQuery(r.Header.Get("Sandbox-Answers")) // what cannot be read is asked again
+	return func(_ context.Context, q tools.Question) (tools.Answer, error) {
+		id := fmt.Sprintf("%x", digestOf(q.Action))
+		if answer := tools.Answer(answers.Get(id)); answer == tools.Once || answer == tools.Always {
+			return answer, nil
+		}
+		asked.Store(&question{id, q.Text})
+		return tools.Declined, tools.ErrAsking
 	}
-	return nil
 }
 
 // changeHost allows a host once or always, or revokes it.
 func (s *Server) changeHost(w http.ResponseWriter, r *http.Request) error {
-	if err := s.needApprover(r); err != nil {
-		return err
+	if s.keys.accessOf(r) != Approver {
+		return refuse(http.StatusForbidden, "only a person can approve: run `sandbox-mcp ui` in a terminal, and open the link that it prints there")
 	}
 	body, err := decodeBody[struct{ Host, Sandbox string }](w, r)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -65,7 +66,16 @@ func (s *Server) callTool(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeResult(w, s.call(ctx, tool, arguments, nil), arguments)
+	var asked atomic.Pointer[question]
+	if s.keys.accessOf(r) == Approver {
+		ctx = tools.WithPerson(ctx, personBehind(r, &asked))
+	}
+	res := s.call(ctx, tool, arguments, nil)
+	if q := asked.Load(); q != nil {
+		writeBody(w, http.StatusConflict, "application/json", jsonLine(asking{problem{res.Text}, q}))
+		return nil
+	}
+	return writeResult(w, res, arguments)
 }
 
 // showView takes a view's arguments from the query.

@@ -1,6 +1,6 @@
 // The server's API. The key is kept for this tab and this port alone.
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(status, body) {
     super(body.error);
     this.status = status;
@@ -21,10 +21,10 @@ async function send(path, { headers, ...options } = {}) {
 }
 
 export const get = async (path) => (await send(path)).json();
-export const post = async (path, body) => (await send(path, { method: "POST", body: JSON.stringify(body) })).json();
+export const post = async (path, body, headers) => (await send(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
 
 /** Calls a tool and waits for its outcome. Most tools start a stopped sandbox, so never poll one that takes a sandbox. */
-export const tool = (name, args = {}) => post(`/v1/tools/${name}?wait=true`, args);
+export const tool = (name, args = {}, headers) => post(`/v1/tools/${name}?wait=true`, args, headers);
 
 /** Reads a view, which is safe to poll. */
 export const view = (name, args = {}) => get(`/v1/views/${name}?${new URLSearchParams(args)}`);

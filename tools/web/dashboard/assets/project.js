@@ -2,7 +2,7 @@
 
 import { get, view } from "./api.js";
 
-export const HISTORY = 60; // samples
+const HISTORY = 60; // samples
 
 export const project = {
   access: null, // the version, the tools that are on, and whether this tab can approve

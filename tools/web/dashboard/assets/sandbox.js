@@ -29,14 +29,14 @@ export function openSandbox(name) {
 
 function heading(box) {
   const facts = [box.isolation === box.driver ? box.isolation : `${box.isolation} (${box.driver})`, box.image && `image ${box.image}`, box.parent && `child of ${box.parent}`];
-  const change = (name, label, symbol) =>
-    offers(name) && button({ id: `${name} ${box.name}`, label, symbol, action: async () => void (await tool(name, { sandbox: box.name })) });
+  const change = (name, label, symbol, done) =>
+    offers(name) && button({ id: `${name} ${box.name}`, label, symbol, action: () => tool(name, { sandbox: box.name }).then(() => `${done} ${box.name}.`) });
   return h("header", { class: "heading" },
     h("div", null,
       h("div", { class: "title" }, h("h1", null, box.name), pill(stateName(box), box.state)),
       h("p", null, facts.filter(Boolean).join(" · "))),
     h("div", { class: "tools" },
-      (box.state === "running" && change("pause", "Pause", "pause")) || (box.state === "paused" && change("resume", "Resume", "play")),
+      (box.state === "running" && change("pause", "Pause", "pause", "Paused")) || (box.state === "paused" && change("resume", "Resume", "play", "Resumed")),
       offers("destroy") && button({ id: `destroy ${box.name}`, label: "Destroy", symbol: "trash", kind: "risky", action: () => destroy(box) })));
 }
 

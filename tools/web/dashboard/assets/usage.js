@@ -2,7 +2,6 @@
 
 import { h } from "./dom.js";
 import { bytes, count } from "./format.js";
-import { HISTORY } from "./project.js";
 
 export function usage(box) {
   const now = box.usage && box.history.at(-1);
@@ -16,11 +15,11 @@ export function usage(box) {
 /** The chart's top follows the values, but is never below floor, so that noise looks like noise. */
 function gauge(title, value, detail, values, floor) {
   const top = 1.15 * Math.max(floor, ...values);
-  const points = values.map((v, i) => `${HISTORY - values.length + i},${(39 - (38 * v) / top).toFixed(2)}`);
+  const points = values.map((v, i) => `${i},${(34 - (33 * v) / top).toFixed(2)}`);
   return h("section", { class: `card gauge ${title.toLowerCase()}`, "aria-label": title },
     h("h2", null, title),
     h("p", null, h("strong", null, value || "–"), h("small", null, detail)),
-    h("svg", { viewBox: `0 0 ${HISTORY - 1} 40`, preserveAspectRatio: "none", "aria-hidden": true },
-      points.length > 1 && h("polygon", { points: `${HISTORY - values.length},40 ${points.join(" ")} ${HISTORY - 1},40` }),
+    h("svg", { viewBox: `0 0 ${Math.max(1, points.length - 1)} 40`, preserveAspectRatio: "none", "aria-hidden": true },
+      points.length > 1 && h("polygon", { points: `0,40 ${points.join(" ")} ${points.length - 1},40` }),
       points.length > 1 && h("polyline", { points: points.join(" ") })));
 }

@@ -1,5 +1,6 @@
 // The pieces that panels are made of.
 
+import { tool } from "./api.js";
 import { h, patch, redraw } from "./dom.js";
 import { icon } from "./icons.js";
 import { refreshProject } from "./project.js";
@@ -17,11 +18,13 @@ export function button({ id, label, symbol, kind = "", about, action }) {
     redraw();
     try {
       const outcome = await action();
-      if (outcome) toast(outcome);
+      if (outcome) {
+        await refreshProject();
+        toast(outcome);
+      }
     } catch (failure) {
       toast(failure.message, "bad");
     }
-    await refreshProject();
     busy.delete(id);
     redraw();
   }
@@ -40,7 +43,7 @@ export function toast(text, kind = "good") {
     h("button", { class: "button quiet", "aria-label": "Dismiss", onclick: dismiss }, icon("cross")),
   ]);
   const toasts = document.getElementById("toasts");
-  toasts.replaceChildren(...[...toasts.children].slice(-2), element);
+  toasts.replaceChildren(...[...toasts.querySelectorAll(".toast.bad")].slice(-2), element);
   if (kind === "good") setTimeout(dismiss, 5000);
 }
 
@@ -87,6 +90,23 @@ export const explainApproval = () =>
     text: ["Only a person can. Open the link that ", h("code", null, "sandbox-mcp ui"), " printed in its terminal; pressing Enter there prints a new one."],
     choices: [],
   });
+
+/** Calls a tool, putting its questions to the person. It resolves to null if one is declined. */
+export async function toolAsking(name, args) {
+  for (const answers = new URLSearchParams(); ; ) {
+    try {
+      return await tool(name, args, { "sandbox-answers": answers.toString() });
+    } catch (failure) {
+      const question = failure.body?.question;
+      if (!question) throw failure;
+      const answer = await ask({ title: "This needs your approval", text: question.text, choices: APPROVALS });
+      if (!answer) return null;
+      answers.set(question.id, answer.choice);
+    }
+  }
+}
+
+export const APPROVALS = [{ label: "Always", value: "always", kind: "" }, { label: "Once", value: "once" }];
 
 export const card = (title, tools, ...body) =>
   h("section", { class: "card", "aria-label": title }, h("header", null, h("h2", null, title), h("div", { class: "tools" }, tools)), body);

@@ -41,9 +41,9 @@ function open(name, signal) {
 
   function past(e) {
     const as = (kind, symbol, ...outcome) => line(e.id, kind, symbol, e.time, e.subject, outcome);
-    if (e.job) return as("job", "play", pill(`job ${e.job}`));
+    if (e.job) return as("", "play", pill(`job ${e.job}`));
     if (e.kind === "refuse") return as("warn", "globe", pill("refused", "warn"));
-    if (!COMMANDS.includes(e.kind)) return as("job", e.kind === "approval" ? "shield" : "check", pill(e.kind));
+    if (!COMMANDS.includes(e.kind)) return line(e.id, "", e.kind === "approval" ? "shield" : "check", e.time, [e.subject, e.detail].filter(Boolean).join(": "), pill(e.kind));
     if (e.exit_code === undefined) return line(e.id, "bad", "alert", e.time, `${e.subject}\n${e.detail}`, pill("failed", "bad"));
     return e.exit_code === 0 ? as("good", "check", duration(e.duration_ms ?? 0)) : as("bad", "cross", pill(`exit ${e.exit_code}`, "bad"));
   }

@@ -41,7 +41,11 @@ export function openJobs(sandbox) {
       [chosen, following] = [target.value, true];
       poll(box, true);
     }
-    const stop = () => tool("kill", { sandbox, name: job.name }).then((result) => (result.running ? `Asked ${job.name} to stop.` : `Stopped ${job.name}.`));
+    async function stop() {
+      const { running } = await tool("kill", { sandbox, name: job.name });
+      await poll(box, true);
+      return running ? `Asked ${job.name} to stop.` : `Stopped ${job.name}.`;
+    }
     return [
       job?.running === false && (job.exit_code === null ? pill("ended") : pill(`exit ${job.exit_code}`, job.exit_code ? "bad" : "good")),
       h("select", { "aria-label": "Job", onchange, after: (select) => (select.value = shown(box)) }, names(box).map((name) => h("option", { key: name, value: name }, name))),

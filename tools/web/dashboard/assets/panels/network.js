@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { count } from "../format.js";
 import { icon } from "../icons.js";
 import { offers, project } from "../project.js";
-import { button, card, empty, explainApproval, loading, pill, row, rows } from "../widgets.js";
+import { APPROVALS, ask, button, card, empty, explainApproval, loading, pill, row, rows } from "../widgets.js";
 
 function destination({ host, port }) {
   if (!port) return host;
@@ -17,24 +17,36 @@ function open(sandbox) {
   let polls = 0;
 
   const load = async () => (latest = await view("connections", { sandbox }).catch((failure) => ({ failure })));
-  const connections = (refused) => latest?.connections?.filter((c) => c.refused === refused) ?? [];
+  const connections = (refused) => latest?.connections?.filter((c) => c.refused === refused).sort((a, b) => a.host.localeCompare(b.host) || a.port - b.port) ?? [];
 
-  function change(scope, host, label, outcome) {
+  function approving(label, host, act) {
     async function action() {
       if (!project.access.can_approve) return explainApproval();
-      await post(`/ui/hosts/${scope}`, { host, sandbox });
+      const outcome = await act(host);
       await load();
       return outcome;
     }
-    return button({ id: `${scope} ${host}`, label, about: `${label}: ${host}`, kind: "small", action });
+    return button({ id: `${label} ${host}`, label, about: `${label} ${host}`, kind: "small", action });
   }
+
+  // The dialog holds the name still: a guest can change the list under the pointer.
+  async function allow(host) {
+    const answer = await ask({
+      title: `Allow ${host}?`,
+      text: `${sandbox} could then send that host anything that it holds.\nOnce lasts until it stops. Always is for every sandbox of this project.`,
+      choices: APPROVALS,
+    });
+    if (!answer) return;
+    await post(`/ui/hosts/${answer.choice}`, { host, sandbox });
+    return `Allowed ${host}.`;
+  }
+
+  const revoke = (host) => post("/ui/hosts/revoke", { host }).then(() => `Revoked ${host}.`);
 
   function refusal(c) {
     const host = destination(c);
-    return row(`${host} ${c.reason}`, host, `${count(c.count, "time")}${c.allowed_now ? "" : ` · ${c.reason}`}`,
-      c.allowed_now && pill("allowed since", "good"),
-      c.askable && change("once", host, "Allow once", `${host} is allowed until ${sandbox} stops.`),
-      c.askable && change("always", host, "Allow always", `${host} is allowed for every sandbox of this project.`));
+    return row(`${host} ${c.reason}`, host, `Refused ${count(c.count, "time")}${c.allowed_now ? "" : `: ${c.reason}`}`,
+      c.allowed_now && pill("now allowed", "good"), c.askable && approving("Allow", host, allow));
   }
 
   function forward({ port, host_port }) {
@@ -45,7 +57,7 @@ function open(sandbox) {
   }
 
   const reached = (c) => row(`${destination(c)} ${c.reason}`, destination(c), null, h("small", null, count(c.count, "connection")));
-  const approved = (host) => row(host, host, null, change("revoke", host, "Revoke", `${host} is no longer allowed.`));
+  const approved = (host) => row(host, host, null, approving("Revoke", host, revoke));
   const list = (title, items, ...none) => card(title, null, items.length ? rows(items) : empty(...none));
 
   return {
