@@ -11,7 +11,7 @@ import (
 // agentSource is all that the guest agent is compiled from. A plain `go install`
 // cannot build a second program, so it carries this, and make leaves it out.
 //
-//go:embed go.mod go.sum guestagent shell internal/wire internal/clip internal/notes
+//go:embed go.mod go.sum guestagent shell internal/wire internal/clip internal/notes internal/tree
 var agentSource embed.FS
 
 func init() { agentbin.Source = agentSource }
