@@ -9,6 +9,7 @@ import (
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/vm"
 	"sandbox-mcp/vm/board"
+	"sandbox-mcp/vm/process"
 )
 
 // Name is a driver's name, as stored and as shown.
@@ -50,10 +51,14 @@ type Options struct {
 	CacheDir      string
 	KernelPackage string
 	Toolchains    []string
+	Private       []string // our own files, which no sandbox may read
 }
 
 // Open returns the named driver. It checks nothing of the host.
 func (o Options) Open(name Name) (vm.Driver, error) {
+	if name.Native() {
+		return &process.Driver{Unconfined: name == Unconfined, Toolchains: o.Toolchains, Private: o.Private}, nil
+	}
 	agent, err := agentbin.Find(o.CacheDir)
 	if err != nil {
 		return nil, err

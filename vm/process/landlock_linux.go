@@ -81,7 +81,7 @@ func (p plan) restrictFiles() (scoped bool, _ error) {
 	system := without(resolved(append(programFolders(), facts...)), append(resolved([]string{os.Getenv("HOME")}), p.Private...))
 	for rights, paths := range map[uint64][]string{
 		reading:     slices.Concat(system, without(p.Toolchains, p.Private), []string{self}),
-		listing:     {"/proc"}, // the broker opens the files of the sandbox's own processes
+		listing:     {"/proc", p.volumes().System, p.volumes().Data}, // to find the sandbox's processes, and add up its files
 		usingDevice: resolved(devices),
 		owning:      p.volumes().Native().All(),
 	} {

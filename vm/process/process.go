@@ -22,6 +22,7 @@ import (
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/vm"
+	"sandbox-mcp/vm/limit"
 )
 
 // Driver implements vm.Driver and vm.HostImager. Its program must pass its arguments to Main.
@@ -52,12 +53,12 @@ func (d *Driver) HostEnv() []string {
 func (d *Driver) Prepare(context.Context) (vm.Info, error) {
 	const paths = "commands have no /workspace: they start in that folder, which is $WORKSPACE, so use relative paths in them"
 	if d.Unconfined {
-		return vm.Info{Accelerated: true, Caveats: []string{"nothing is isolated: commands have all your rights, files and network", paths}}, nil
+		return vm.Info{Accelerated: true, Limits: limit.Means(), Caveats: []string{"nothing is isolated: commands have all your rights, files and network", paths}}, nil
 	}
 	if err := checkHost(); err != nil {
 		return vm.Info{}, fmt.Errorf("isolation process is %w: %w", vm.ErrUnavailable, err)
 	}
-	return vm.Info{Accelerated: true, Caveats: []string{
+	return vm.Info{Accelerated: true, Limits: limit.Means(), Caveats: []string{
 		"it runs the host's programs on the host's kernel, as you", paths,
 		"only that folder, $HOME and $TMPDIR can be written, not /tmp",
 		"only programs that honour $HTTPS_PROXY reach the network",
@@ -89,7 +90,7 @@ func (d *Driver) Start(ctx context.Context, spec vm.Spec) (vm.Machine, error) {
 		return nil, err
 	}
 	defer proxy.Close()
-	return startWarden(p, spec.Lock, proxy)
+	return startWarden(p, spec, proxy)
 }
 
 func (d *Driver) plan(spec vm.Spec) (p plan, err error) {
@@ -120,12 +121,12 @@ func resolved(paths []string) (found []string) {
 
 // machine is a warden and all below it.
 type machine struct {
-	*vm.Process
+	*limit.Process
 	lifeline *os.File // the warden's stdin, whose end is its order to stop
 	ended    chan struct{}
 }
 
-func startWarden(p plan, lock, proxy *os.File) (_ vm.Machine, err error) {
+func startWarden(p plan, spec vm.Spec, proxy *os.File) (_ vm.Machine, err error) {
 	program, err := ownProgram()
 	if err != nil {
 		return nil, err
@@ -142,11 +143,11 @@ func startWarden(p plan, lock, proxy *os.File) (_ vm.Machine, err error) {
 	}
 	defer alive.Close()
 	m := &machine{lifeline: lifeline, ended: make(chan struct{})}
-	m.Process, err = vm.StartProcess(&exec.Cmd{
+	m.Process, err = limit.StartProcess(&exec.Cmd{
 		Path: program, Args: []string{"sandbox-warden", wardenCommand}, Dir: "/", Stdin: orders,
 		Env:        []string{"HOME=" + os.Getenv("HOME"), "USER=" + os.Getenv("USER")},
 		ExtraFiles: []*os.File{proxy, alive}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}, lock, p.volumes())
+	}, spec, p.volumes())
 	if err != nil {
 		lifeline.Close()
 		gone.Close()

@@ -53,6 +53,7 @@ func (p plan) volumes() wire.Volumes {
 func (p plan) sharedMemory() string { return filepath.Join(p.Dir, vm.SystemVolume, "shm") }
 
 // The descriptors that a warden inherits. It only holds the lock, the proxy's port and its sign of life.
+// One more, which package limit may add, passes to the agent as it is.
 const (
 	streamFD = 3 + iota
 	lockFD

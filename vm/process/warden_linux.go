@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sandbox-mcp/guestagent/watchdog"
 	"sandbox-mcp/shell/proc"
 	"sandbox-mcp/vm"
 	"sandbox-mcp/vm/process/broker"
@@ -46,6 +47,7 @@ func (p plan) startAgent(attr *syscall.ProcAttr) (pid int, err error) {
 		pid, err = syscall.ForkExec(self, []string{"sandbox-agent", agentCommand}, attr)
 		return os.NewSyscallError("start the agent", err)
 	}
+	watchdog.ReserveThreads() // the warden shares the sandbox's limit on them
 	mark := p.mark()
 	if p.Unconfined {
 		err = mark.Bestow(start)

@@ -5,6 +5,7 @@ package broker
 import (
 	"bytes"
 	"errors"
+	"os"
 	"strconv"
 	"unsafe"
 
@@ -132,14 +133,17 @@ func (c *call) path(n int) (string, error) {
 func (c *call) procDir() string { return "/proc/" + strconv.Itoa(int(c.thread)) }
 
 // process returns the id of the caller's process.
-func (c *call) process() int { return int(boot.Counter(c.procDir()+"/status", "Tgid:")) }
+func (c *call) process() int {
+	if thread := int(c.thread); unix.Tgkill(thread, thread, 0) == nil { // it is the first, as most are
+		return thread
+	}
+	status, _ := os.ReadFile(c.procDir() + "/status") // a caller that has gone has the id 0
+	return int(boot.Counter(status, "Tgid:"))
+}
 
 // descriptor returns a copy of the descriptor in an argument.
 func (c *call) descriptor(n int) (int, error) {
-	process, err := unix.PidfdOpen(int(c.thread), 0)
-	if err != nil { // it is not the first thread
-		process, err = unix.PidfdOpen(c.process(), 0)
-	}
+	process, err := unix.PidfdOpen(c.process(), 0)
 	if err != nil {
 		return -1, err
 	}
