@@ -37,6 +37,7 @@ func (a *agent) exec(ctx context.Context, req wire.ExecRequest) (res wire.ExecRe
 	select {
 	case <-call.Done():
 		res.ExitCode = call.Wait()
+		explainPaths(ctx, req.Script, res.ExitCode)
 	case <-ctx.Done():
 		call.Kill()
 	case <-timeout:

@@ -2,6 +2,7 @@ package guestagent
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,12 +11,14 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"sandbox-mcp/guestagent/boot"
 	"sandbox-mcp/guestagent/proxy"
+	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/shell/proc"
 )
@@ -74,7 +77,6 @@ func (h *hostSystem) furnish(req wire.SetupRequest, keeper wire.Caller) ([]strin
 	env := append(proxy.Start(h.proxy, keeper),
 		"WORKSPACE="+h.folders.Workspace, "TMPDIR="+h.folders.Temp, "XDG_CACHE_HOME="+h.folders.Cache,
 		"npm_config_cache="+h.folders.Cache+"/npm", "npm_config_prefix="+h.folders.Home+"/.local",
-		"NODE_PATH="+h.folders.Home+"/.local/lib/node_modules",
 	)
 	for _, variable := range req.Env {
 		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
@@ -89,7 +91,8 @@ func (h *hostSystem) furnish(req wire.SetupRequest, keeper wire.Caller) ([]strin
 
 func (h *hostSystem) lookupUser(name string) (proc.User, error) {
 	id := strconv.Itoa(os.Getuid())
-	user := proc.User{Name: cmp.Or(os.Getenv("USER"), id), Home: h.folders.Home, UID: os.Getuid(), GID: os.Getgid()}
+	listed, _ := proc.LookupUser(id) // a number always resolves
+	user := proc.User{Name: cmp.Or(os.Getenv("USER"), listed.Name), Home: h.folders.Home, UID: os.Getuid(), GID: os.Getgid()}
 	if name != "" && name != user.Name && name != id {
 		return user, wire.NotNative(fmt.Sprintf("run a command as user %.80q", name))
 	}
@@ -110,3 +113,25 @@ func (*hostSystem) listening(port int) bool {
 }
 
 func (*hostSystem) addRoutes(*agent, *wire.Mux) {}
+
+// explainPaths points a failed command, which names a folder that other tiers have, to this tier's.
+func explainPaths(ctx context.Context, script string, status int) {
+	if status == 0 || folders.root == "" {
+		return
+	}
+	words := strings.FieldsFunc(script, func(c rune) bool { return strings.ContainsRune(" \t\n'\"=<>;&|()", c) })
+	names := func(dir string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return within(word, dir) && !within(word, folders.root) })
+	}
+	if names(wire.Workspace) {
+		notes.Addf(ctx, "Commands here have no /workspace. Use a relative path, or $WORKSPACE.")
+	}
+	if !names("/tmp") {
+		return
+	}
+	if tmp, err := os.Open("/tmp"); err == nil {
+		tmp.Close()
+	} else {
+		notes.Addf(ctx, "Commands here may not use /tmp. Use $TMPDIR.")
+	}
+}

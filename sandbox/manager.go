@@ -41,7 +41,9 @@ type Manager struct {
 func NewManager(c *config.Config) *Manager {
 	m := &Manager{
 		Config: c, store: state.Open(c.Paths.State),
-		drivers: drivers.Options{CacheDir: c.Paths.Cache, KernelPackage: c.Kernel, Toolchains: c.Host.Toolchains},
+		drivers: drivers.Options{
+			CacheDir: c.Paths.Cache, KernelPackage: c.Kernel, Toolchains: c.Host.Toolchains, Private: []string{c.Paths.State, c.Paths.File},
+		},
 	}
 	m.blobs = image.Open(m.path(imagesDir))
 	return m

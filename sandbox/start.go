@@ -157,6 +157,9 @@ func (p *Project) newRecord(ctx context.Context, name string, req Request, old s
 		Key: p.key(name), ID: old.ID, Driver: string(driver), Created: time.Now().UTC(),
 		CPUs: req.CPUs, Memory: int64(req.Memory),
 	}
+	if err := p.checkNative(driver, name, cmp.Or(req.Image, shape.Image, driver.DefaultImage())); err != nil {
+		return record, nil, err
+	}
 	if _, _, err := p.prepare(ctx, driver); err != nil { // before a pull, which may be long
 		return record, nil, err
 	}
@@ -202,6 +205,9 @@ func (m *Manager) prepare(ctx context.Context, name drivers.Name) (vm.Driver, vm
 // plan gets ready all that the sandbox's machine needs, and describes it.
 func (m *Manager) plan(ctx context.Context, record state.Sandbox) (plan keeper.Plan, info vm.Info, err error) {
 	name, shape := drivers.Name(record.Driver), m.Config.ShapeFor(record.Name)
+	if err := m.checkNative(name, record.Name, record.Image); err != nil {
+		return plan, info, err
+	}
 	driver, info, err := m.prepare(ctx, name)
 	if err != nil {
 		return plan, info, err

@@ -49,6 +49,9 @@ __sb_reset() { \command set +o pipefail; }
 trap 'exit 143' TERM` + commonSetup
 )
 
+// StdinFile is the shell word for the file that holds a command's stdin.
+const StdinFile = `"$__sb_dir/in"`
+
 // patience is how long a command may run before its shell is watched for having gone deaf.
 const patience = 200 * time.Millisecond
 
@@ -265,7 +268,7 @@ func (sh *shell) begin(cmd Command, state State, hostName string) (nonce string,
 		if err != nil {
 			return "", fmt.Errorf("pass stdin to the shell: %w", err)
 		}
-		line += ` '<"$__sb_dir/in"'`
+		line += " '<" + StdinFile + "'"
 	}
 	sh.out.attach(cmd.Stdout)
 	sh.err.attach(cmd.Stderr)

@@ -12,6 +12,7 @@ import (
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/sandbox/keeper"
+	"sandbox-mcp/shell"
 )
 
 func commandTools() []Tool {
@@ -74,7 +75,7 @@ type pythonInput struct {
 
 // runPython runs the file on stdin under its real name, which tracebacks and
 // multiprocessing need, with the working directory on the module path.
-const runPython = `python3 -c '__file__ = __import__("os").readlink("/proc/self/fd/0")
+const runPython = "__sb_file=" + shell.StdinFile + ` python3 -c '__file__ = __import__("os").environ.pop("__sb_file")
 exec(compile(open(0, "rb", closefd=False).read(), __file__, "exec"))'`
 
 func pythonTool(ctx context.Context, s *Service, in pythonInput) (execOutput, error) {

@@ -3,7 +3,6 @@ package tools
 import (
 	"context"
 	"fmt"
-	"path"
 	"strings"
 
 	"sandbox-mcp/internal/notes"
@@ -42,7 +41,7 @@ printf '%s\n%s\n%s' "$(git rev-parse --quiet --verify HEAD)" "$(git rev-parse --
 `
 
 func gitCloneTool(ctx context.Context, s *Service, in gitCloneInput) (out gitCloneOutput, err error) {
-	words := []string{"set --", shell.Quote(path.Clean(wire.Abs(in.Path)))}
+	words := []string{"set --", shellPath(in.Path)}
 	if in.Branch != "" {
 		words = append(words, shell.Quote("--branch="+in.Branch))
 	}
@@ -51,7 +50,7 @@ func gitCloneTool(ctx context.Context, s *Service, in gitCloneInput) (out gitClo
 	}
 	script := "(" + strings.Join(words, " ") + cloneScript + ")"
 	res, err := keeper.GitClone.Call(ctx, s.Sandbox(in.Sandbox, sandbox.Always), keeper.GitCloneRequest{
-		Repo: in.Repo, Token: in.Token, Exec: wire.ExecRequest{Command: wire.Command{Script: script}, MaxOutput: s.Config.MaxOutput},
+		Repo: in.Repo, Token: in.Token, Exec: wire.ExecRequest{Command: wire.Command{Script: script, Workdir: wire.Workspace}, MaxOutput: s.Config.MaxOutput},
 	})
 	if err != nil {
 		return out, fmt.Errorf("clone: %w", err)

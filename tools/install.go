@@ -40,9 +40,13 @@ func installTool(ctx context.Context, s *Service, in installInput) (execOutput, 
 		}
 		words = append(words, shell.Quote(name))
 	}
+	command, err := s.installCommand(ctx, in, strings.Join(words, " ")+"\n"+installScript)
+	if err != nil {
+		return execOutput{}, err
+	}
 	out, err := s.exec(ctx, in.Sandbox, keeper.ExecRequest{
 		Kind: audit.Install, Label: strings.Join(strings.Fields("install "+in.Manager+" "+strings.Join(in.Packages, " ")), " "),
-		ExecRequest: wire.ExecRequest{Command: wire.Command{Script: strings.Join(words, " ") + "\n" + installScript, User: "root"}},
+		ExecRequest: wire.ExecRequest{Command: command},
 	})
 	if err == nil && out.ExitCode != nil && *out.ExitCode != 0 {
 		adviseInstall(ctx, in, out.Stdout+out.Stderr)

@@ -46,7 +46,7 @@ npm)
 	has npm || lacks npm
 	npm install --global --no-fund --no-audit --no-update-notifier -- "$@" || exit
 	# Node looks in /node_modules from every folder, for require and import alike.
-	[ -e /node_modules ] || ln -s "$(npm root --global)" /node_modules
+	[ -e "${__sb_modules:=/node_modules}" ] || ln -s "$(npm root --global)" "$__sb_modules"
 	;;
 *) lacks "a package manager (apt, apk or dnf)" ;;
 esac

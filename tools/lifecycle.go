@@ -25,7 +25,7 @@ type createInput struct {
 	Image     string `arg:"image" default:"" about:"An OCI image, such as node:22"`
 	CPUs      int    `arg:"cpus" default:""`
 	Memory    string `arg:"memory" default:"" about:"Such as 512M or 4G"`
-	Isolation string `arg:"isolation" default:"" about:"vm or container; never weaker than configured"`
+	Isolation string `arg:"isolation" default:"" about:"vm, container, docker or process; never weaker than configured"`
 }
 
 type summary struct{ sandbox.Summary }

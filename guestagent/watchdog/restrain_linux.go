@@ -19,7 +19,7 @@ func restrain(config Config, options *proc.Options) {
 		return
 	}
 	if config.SharedProcesses {
-		reserveThreads()
+		ReserveThreads()
 	}
 	confine := options.Confine
 	options.Confine = func() error {
@@ -82,8 +82,8 @@ func shieldAgent() func() (started func()) {
 	}
 }
 
-// reserveThreads leaves the runtime idle threads, since it dies when it cannot make one.
-func reserveThreads() {
+// ReserveThreads leaves the runtime idle threads, since it dies when it cannot make one.
+func ReserveThreads() {
 	const spare = 12
 	var locked sync.WaitGroup
 	locked.Add(spare)

@@ -20,6 +20,7 @@ import (
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/tools/server"
+	"sandbox-mcp/vm/process"
 )
 
 // statusError ends the program with a status and no message.
@@ -29,6 +30,7 @@ func (s statusError) Error() string { return "exit status " + strconv.Itoa(int(s
 
 // Main runs the command line and returns the exit status.
 func Main(version string, args []string) int {
+	process.Main(args)
 	var err error
 	switch {
 	case len(args) == 2 && args[0] == keeper.Command:

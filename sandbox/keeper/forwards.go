@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -11,6 +12,7 @@ import (
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/portfwd"
 	"sandbox-mcp/state"
+	"sandbox-mcp/vm/drivers"
 )
 
 const maxForwards = 64
@@ -55,6 +57,12 @@ func (k *keeper) listen(want state.Forward, orAnother bool) (hostPort int, err e
 			s.Join(c)
 		}
 	}
+	if k.plan.Driver.Native() && want.HostPort == want.Port { // its server needs that port of the host itself
+		if !orAnother {
+			return 0, fmt.Errorf("this sandbox's servers listen on the host itself, so port %d is at http://localhost:%[1]d already; leave `host_port` out", want.Port)
+		}
+		want.HostPort = 0
+	}
 	listening, err := portfwd.Listen(want.HostPort, carry)
 	if err != nil && orAnother {
 		listening, err = portfwd.Listen(0, carry)
@@ -89,6 +97,9 @@ func (k *keeper) reopenForwards(ctx context.Context) {
 }
 
 func (k *keeper) expose(ctx context.Context, want state.Forward) (res ExposeResult, err error) {
+	if runtime.GOOS == "darwin" && k.plan.Driver == drivers.Process { // Seatbelt cannot tell its ports from the host's
+		return res, wire.NotNative("serve on a port under macOS")
+	}
 	if res.Listening, err = wire.Listening.Call(ctx, k.guest, want.Port); err != nil {
 		return res, err
 	}

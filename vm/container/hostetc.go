@@ -12,21 +12,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-)
 
-// hostSettings is what the host's programs need of /etc and /var. It is a list
-// of what goes in, because the rest may hold anything.
-var hostSettings = []string{
-	"/etc/alternatives", "/etc/ld.so.*", "/etc/*-release", "/etc/debian_version", "/etc/localtime", "/etc/timezone",
-	"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates", "/etc/ca-certificates.conf",
-	"/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf", "/etc/crypto-policies",
-	"/etc/protocols", "/etc/services", "/etc/mime.types", "/etc/magic*", "/etc/shells", "/etc/terminfo", "/etc/inputrc",
-	"/etc/locale.alias", "/etc/login.defs", "/etc/adduser.conf", "/etc/pam.d", "/etc/security/*.conf",
-	"/etc/fonts", "/etc/python3*", "/etc/perl", "/etc/java*", "/etc/maven/m2.conf", "/etc/maven/logging", "/etc/R", "/etc/php",
-	"/etc/groff", "/etc/manpath.config", "/etc/vim", "/etc/xml", "/etc/sgml", "/etc/ImageMagick-*", "/etc/postgresql-common/*.conf",
-	"/etc/dpkg", "/etc/debconf.conf", "/etc/ucf.conf", "/var/lib/dpkg",
-	"/etc/apt/keyrings", "/etc/apt/trusted.gpg*", "/etc/apt/preferences*", "/var/lib/apt/extended_states",
-}
+	"sandbox-mcp/vm"
+)
 
 var emptyFolders = []string{
 	"/etc", "/home", "/opt", "/mnt", "/srv", "/run", "/run/lock", "/var", "/var/lib", "/var/log", "/var/cache", "/var/cache/debconf",
@@ -46,7 +34,7 @@ func (b *layerBuilder) addSettings() (err error) {
 	for dir, mode := range map[string]fs.FileMode{"/root": 0o700, "/tmp": 0o777 | fs.ModeSticky, "/var/tmp": 0o777 | fs.ModeSticky} {
 		err = errors.Join(err, b.mkdir(dir, mode))
 	}
-	for _, pattern := range hostSettings {
+	for _, pattern := range vm.HostSettings {
 		paths, _ := filepath.Glob(pattern) // the patterns are well formed
 		for _, path := range paths {
 			err = errors.Join(err, b.makeParents(path), b.copy(path))

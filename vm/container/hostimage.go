@@ -32,8 +32,6 @@ import (
 // layerFormat changes whenever the layer's contents do.
 const layerFormat = 2
 
-var systemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
-
 // signsOfChange are touched when the host's software changes.
 var signsOfChange = []string{
 	"/usr", "/usr/bin", "/usr/lib", "/usr/local", "/usr/local/bin", "/etc/ld.so.cache", "/etc/alternatives",
@@ -69,19 +67,7 @@ func (d *Driver) HostImage(ctx context.Context) (string, error) {
 // HostEnv implements vm.HostImager. Of the host's variables it takes only the
 // parts of PATH that lead into what the image shows.
 func (d *Driver) HostEnv() []string {
-	standard := []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
-	var path []string
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		shown := within(dir, d.Toolchains) || within(dir, systemFolders) && !within(dir, []string{homeDir()})
-		if shown && !slices.Contains(standard, dir) && !slices.Contains(path, dir) {
-			path = append(path, dir)
-		}
-	}
-	return []string{"PATH=" + strings.Join(append(path, standard...), ":")}
-}
-
-func within(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return dir != "" && strings.HasPrefix(path+"/", dir+"/") })
+	return []string{"PATH=" + vm.HostPath(vm.SystemFolders, d.Toolchains)}
 }
 
 // inUse holds the layers that this process has mounted, until it ends.
@@ -128,7 +114,7 @@ func treeBreaks() (breaks []string, err error) {
 		candidates = append(candidates, strings.ReplaceAll(strings.Fields(line)[4], `\040`, " "))
 	}
 	for _, path := range candidates {
-		if within(path, systemFolders) {
+		if vm.Within(path, vm.SystemFolders) {
 			breaks = append(breaks, path)
 		}
 	}
@@ -153,7 +139,7 @@ func buildHostLayer(ctx context.Context, dir string, breaks []string) error {
 	b := &layerBuilder{ctx: ctx, root: filepath.Join(dir, vm.DataVolume, wire.ImageRoot), home: homeDir(), breaks: breaks}
 	b.work.SetLimit(8)
 	err := errors.Join(b.mkdir("..", 0o755), b.mkdir("/", 0o755))
-	for _, path := range systemFolders {
+	for _, path := range vm.SystemFolders {
 		err = errors.Join(err, b.addSystem(path))
 	}
 	if err = errors.Join(err, b.addSettings(), b.work.Wait()); err != nil {

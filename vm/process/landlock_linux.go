@@ -63,7 +63,7 @@ func (p plan) restrictFiles() (scoped bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	attr := unix.LandlockRulesetAttr{Access_fs: everything}
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: everything}
 	if scoped = cmp.Or(p.LandlockVersion, version) >= scopesSignals; scoped {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}

@@ -66,8 +66,8 @@ func (b *Broker) filter() seccomp.Filter {
 }
 
 // unbrokeredOpens are flags that programs do not use on /proc/self or /dev/shm.
-// Compilers and tools that walk trees do, which spares them the detour.
-const unbrokeredOpens = unix.O_WRONLY | unix.O_DIRECTORY | unix.O_PATH | unix.O_NOCTTY | unix.O_NONBLOCK
+// Those opens, and those of tools that walk a tree by descriptors, are spared the detour.
+const unbrokeredOpens = unix.O_WRONLY | unix.O_DIRECTORY | unix.O_PATH | unix.O_NONBLOCK
 
 const atCWD = uint32(unix.AT_FDCWD & (1<<32 - 1))
 
