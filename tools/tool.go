@@ -15,7 +15,6 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/picture"
 )
 
@@ -72,8 +71,8 @@ func declare[In any, Out reply](t Tool, handle func(context.Context, *Service, I
 // Schema returns the input schema, in the part of JSON Schema that every client takes.
 func (t Tool) Schema() *jsonschema.Schema { return objectSchema(t.arguments()) }
 
-// All returns every tool.
-var All = sync.OnceValue(func() []Tool {
+// Core returns the toolset core.
+var Core = sync.OnceValue(func() []Tool {
 	return slices.Concat(
 		commandTools(),
 		fileTools(),
@@ -84,18 +83,6 @@ var All = sync.OnceValue(func() []Tool {
 		reportTools(),
 	)
 })
-
-// Enabled returns the tools that the settings leave on.
-func Enabled(c *config.Config) ([]Tool, error) {
-	for _, name := range c.DisabledTools {
-		if _, err := Find(All(), name); err != nil {
-			return nil, fmt.Errorf("the setting disabled_tools: %w", err)
-		}
-	}
-	return atMost(c.MaxTools, slices.DeleteFunc(slices.Clone(All()), func(t Tool) bool {
-		return !slices.Contains(c.Toolsets, "core") || slices.Contains(c.DisabledTools, t.Name)
-	})), nil
-}
 
 // Find returns the tool of that name.
 func Find(tools []Tool, name string) (Tool, error) {

@@ -14,6 +14,7 @@ import (
 
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/tools"
+	"sandbox-mcp/tools/toolsets"
 )
 
 func callCommand() *cobra.Command {
@@ -49,13 +50,13 @@ func callCommand() *cobra.Command {
 
 // helpWithCall describes the tool that is named, or else the command and every tool.
 func helpWithCall(cmd *cobra.Command, args []string) {
-	if tool, err := tools.Find(tools.All(), cmd.Flags().Arg(0)); err == nil {
+	if tool, err := tools.Find(toolsets.All(), cmd.Flags().Arg(0)); err == nil {
 		helpWithTool(tool)
 		return
 	}
 	cmd.Root().HelpFunc()(cmd, args)
 	var rows [][]string
-	for _, tool := range tools.All() {
+	for _, tool := range toolsets.All() {
 		summary, _, _ := strings.Cut(tool.Description, ". ")
 		rows = append(rows, []string{"  " + tool.Name, strings.TrimSuffix(summary, ".")})
 	}
@@ -85,11 +86,7 @@ func helpWithTool(tool tools.Tool) {
 }
 
 func callTool(ctx context.Context, p *sandbox.Project, name string, pairs []string) (res tools.Result, err error) {
-	enabled, err := tools.Enabled(p.Config)
-	if err != nil {
-		return res, err
-	}
-	tool, err := tools.Find(enabled, name)
+	tool, err := toolsets.Find(p.Config, name)
 	if err != nil {
 		return res, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/tools"
+	"sandbox-mcp/tools/toolsets"
 )
 
 // firstArgument completes a command's first argument, and nothing after it.
@@ -38,12 +39,12 @@ func completeSandboxes(cmd *cobra.Command, _ []string, _ string) (names []cobra.
 // completeCall offers a tool, then the arguments that it still lacks, and after = their values.
 func completeCall(cmd *cobra.Command, args []string, word string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
 	if len(args) == 0 {
-		for _, tool := range tools.All() {
+		for _, tool := range toolsets.All() {
 			offers = append(offers, cobra.CompletionWithDesc(tool.Name, tool.Description))
 		}
 		return offers, cobra.ShellCompDirectiveNoFileComp
 	}
-	tool, err := tools.Find(tools.All(), args[0])
+	tool, err := tools.Find(toolsets.All(), args[0])
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}

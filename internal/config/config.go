@@ -37,6 +37,7 @@ type Config struct {
 	Networks                                 map[string]Network // of the profiles that have one, filled in likewise
 	Spawns                                   map[string]Spawn   // by parent name; use SpawnFor
 	Limit                                    HostLimit
+	Web                                      Web
 	Paths                                    Paths
 }
 
@@ -116,6 +117,8 @@ func (c *Config) setEntry(e entry) error {
 		return setInTable(hostKeys(c), e.path[1:], e.value)
 	case "spawn":
 		return c.setSpawnEntry(e)
+	case "web":
+		return setInTable(webKeys(&c.Web), e.path[1:], e.value)
 	case "network":
 		return setInTable(networkKeys(&c.Network), e.path[1:], e.value)
 	}

@@ -78,10 +78,12 @@ func setInTable(keys []key, path []string, v value) error {
 func verbatim(s string) (string, error) { return s, nil }
 
 func parseToolset(s string) (string, error) {
-	if s != "core" {
-		return "", fmt.Errorf("%q is not a toolset; use \"core\"", s)
+	names := []string{"core", "desktop", "web", "host", "graph"}
+	name := strings.ToLower(s)
+	if !slices.Contains(names, name) {
+		return "", fmt.Errorf("%q is not a toolset; use %s", s, strings.Join(names, ", "))
 	}
-	return s, nil
+	return name, nil
 }
 
 func parseRegistry(s string) (string, error) {

@@ -26,6 +26,7 @@ type shownTable struct {
 // tables returns each table after the one that holds it.
 func (c *Config) tables() []shownTable {
 	tables := []shownTable{{nil, topKeys(c)}, {[]string{"host"}, hostKeys(c)}, {[]string{"network"}, networkKeys(&c.Network)}}
+	tables = append(tables, shownTable{[]string{"web"}, webKeys(&c.Web)})
 	for _, name := range slices.Sorted(maps.Keys(c.Profiles)) {
 		tables = append(tables, shownTable{[]string{"profiles", name}, shapeKeys(new(c.Profiles[name]))})
 	}

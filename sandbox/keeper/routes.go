@@ -26,6 +26,7 @@ func (k *keeper) routes() *wire.Mux {
 	Check.Handle(m, tracked(k, true, k.check))
 	Grant.Handle(m, tracked(k, true, k.grant))
 	Traffic.Handle(m, k.listTraffic)
+	Fetch.Handle(m, tracked(k, true, k.fetch))
 	visit.Handle(m, k.visited)
 	k.layerRoutes(m)
 	k.routeOnlookers(m)

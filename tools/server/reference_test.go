@@ -10,6 +10,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"sandbox-mcp/tools"
+	"sandbox-mcp/tools/toolsets"
 )
 
 func TestTheReferenceMatchesTheDeclarations(t *testing.T) {
@@ -21,7 +22,7 @@ func TestTheReferenceMatchesTheDeclarations(t *testing.T) {
 		t.Fatalf("%s lacks the line %s", path, marker)
 	}
 	want := head + marker
-	for _, tool := range tools.All() {
+	for _, tool := range toolsets.All() {
 		want += reference(tool)
 	}
 	checkGolden(t, path, want)

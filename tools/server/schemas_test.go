@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"sandbox-mcp/tools"
+	"sandbox-mcp/tools/toolsets"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/tools and the reference in docs/tools.md")
@@ -43,7 +43,7 @@ func checkGolden(t *testing.T, path, want string) {
 func TestSchemasAreAsRecorded(t *testing.T) {
 	stale, err := filepath.Glob(schemaDir + "*.json")
 	check(t, err)
-	for _, tool := range tools.All() {
+	for _, tool := range toolsets.All() {
 		data, err := json.MarshalIndent(describe(tool), "", "  ")
 		check(t, err)
 		path := schemaDir + tool.Name + ".json"
@@ -63,7 +63,7 @@ func TestEveryClientTakesEveryTool(t *testing.T) {
 	const maxSchema = 4000 // Codex drops the descriptions of a longer one
 	name := regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
 	seen := map[string]bool{}
-	for _, tool := range tools.All() {
+	for _, tool := range toolsets.All() {
 		t.Run(tool.Name, func(t *testing.T) {
 			if seen[tool.Name] || !name.MatchString(tool.Name) || tool.Description == "" {
 				t.Error("a tool needs a short snake_case name of its own, and a description")

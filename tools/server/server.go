@@ -15,6 +15,7 @@ import (
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/tools"
+	"sandbox-mcp/tools/toolsets"
 )
 
 const instructions = `These tools run things in an isolated Linux sandbox, not on the user's machine, so anything is safe to try.
@@ -76,11 +77,11 @@ func (s *Server) startAfterHandshake(next mcp.MethodHandler) mcp.MethodHandler {
 }
 
 func (s *Server) load(session *mcp.ServerSession) {
-	offered := tools.All()
+	offered := tools.Core()
 	settings, err := s.Settings()
 	if err == nil {
 		var enabled []tools.Tool
-		if enabled, err = tools.Enabled(settings); err == nil {
+		if enabled, err = toolsets.Enabled(settings); err == nil {
 			offered = enabled
 		}
 	}

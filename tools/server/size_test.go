@@ -9,10 +9,11 @@ import (
 
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/tools"
+	"sandbox-mcp/tools/toolsets"
 )
 
 func core(t *testing.T, maxTools int) []tools.Tool {
-	enabled, err := tools.Enabled(&config.Config{Toolsets: []string{"core"}, MaxTools: maxTools})
+	enabled, err := toolsets.Enabled(&config.Config{Toolsets: []string{"core"}, MaxTools: maxTools})
 	check(t, err)
 	return enabled
 }

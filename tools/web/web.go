@@ -16,6 +16,7 @@ import (
 	"sandbox-mcp/internal/progress"
 	"sandbox-mcp/tools"
 	"sandbox-mcp/tools/server"
+	"sandbox-mcp/tools/toolsets"
 	"sandbox-mcp/tools/web/dashboard"
 )
 
@@ -42,7 +43,7 @@ type Server struct {
 
 // New returns a server of the tools that the settings leave on.
 func New(o Options) (*Server, error) {
-	enabled, err := tools.Enabled(o.Service.Config)
+	enabled, err := toolsets.Enabled(o.Service.Config)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,10 @@
-package tools
+package toolsets
 
-import "slices"
+import (
+	"slices"
+
+	"sandbox-mcp/tools"
+)
 
 // dispensable is the order in which max_tools leaves tools out: first those
 // whose work another tool does, then those that a model needs least often.
@@ -10,14 +14,14 @@ var dispensable = []string{
 }
 
 // atMost cuts tools down to limit. Zero is no limit.
-func atMost(limit int, tools []Tool) []Tool {
+func atMost(limit int, offered []tools.Tool) []tools.Tool {
 	if limit == 0 {
-		return tools
+		return offered
 	}
 	for _, name := range dispensable {
-		if len(tools) > limit {
-			tools = slices.DeleteFunc(tools, func(t Tool) bool { return t.Name == name })
+		if len(offered) > limit {
+			offered = slices.DeleteFunc(offered, func(t tools.Tool) bool { return t.Name == name })
 		}
 	}
-	return tools[:min(len(tools), limit)]
+	return offered[:min(len(offered), limit)]
 }

@@ -1,0 +1,58 @@
+// Package toolsets is the catalogue of tools: the core, and the optional
+// toolsets, each in a package below this one. The core knows nothing of those.
+package toolsets
+
+import (
+	"fmt"
+	"slices"
+
+	"sandbox-mcp/internal/config"
+	"sandbox-mcp/tools"
+	"sandbox-mcp/tools/toolsets/web"
+)
+
+var catalogue = []struct {
+	name  string
+	tools func() []tools.Tool
+}{
+	{"core", tools.Core},
+	{"web", web.Tools},
+}
+
+// All returns every tool.
+func All() (all []tools.Tool) {
+	for _, set := range catalogue {
+		all = append(all, set.tools()...)
+	}
+	return all
+}
+
+// Enabled returns the tools that the settings leave on.
+func Enabled(c *config.Config) (enabled []tools.Tool, _ error) {
+	for _, name := range c.DisabledTools {
+		if _, err := tools.Find(All(), name); err != nil {
+			return nil, fmt.Errorf("the setting disabled_tools: %w", err)
+		}
+	}
+	for _, set := range catalogue {
+		if slices.Contains(c.Toolsets, set.name) {
+			enabled = append(enabled, set.tools()...)
+		}
+	}
+	disabled := func(t tools.Tool) bool { return slices.Contains(c.DisabledTools, t.Name) }
+	return atMost(c.MaxTools, slices.DeleteFunc(enabled, disabled)), nil
+}
+
+// Find returns the enabled tool of that name, or says how to enable it.
+func Find(c *config.Config, name string) (tools.Tool, error) {
+	enabled, err := Enabled(c)
+	if err != nil {
+		return tools.Tool{}, err
+	}
+	for _, set := range catalogue {
+		if _, err := tools.Find(set.tools(), name); err == nil && !slices.Contains(c.Toolsets, set.name) {
+			return tools.Tool{}, fmt.Errorf("%s is in the toolset %q, which is off; add that to `toolsets` in %s", name, set.name, c.Paths.File)
+		}
+	}
+	return tools.Find(enabled, name)
+}

@@ -1,0 +1,39 @@
+// Package web is the toolset that reads the web: fetch_webpage and web_search.
+// Every request goes through a sandbox's keeper, and so under its network policy.
+package web
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"sandbox-mcp/internal/egress"
+	"sandbox-mcp/sandbox"
+	"sandbox-mcp/sandbox/keeper"
+	"sandbox-mcp/tools"
+)
+
+// Tools returns the toolset.
+func Tools() []tools.Tool {
+	return []tools.Tool{
+		tools.Declare(tools.Tool{Name: "fetch_webpage", Effect: tools.Reads, OpenWorld: true,
+			Description: "Read a web page's main content as Markdown, in pages. The host must be allowed; see request_egress."}, fetchWebpage),
+		tools.Declare(tools.Tool{Name: "web_search", Effect: tools.Reads, OpenWorld: true,
+			Description: "Search the web for titles, links and snippets. Read a result with fetch_webpage."}, search),
+	}
+}
+
+// statusError is a reply that is not a success.
+type statusError int
+
+func (e statusError) Error() string {
+	return fmt.Sprintf("the server answered %d %s", int(e), http.StatusText(int(e)))
+}
+
+func fetch(ctx context.Context, s *tools.Service, in tools.Target, url string) (egress.Page, error) {
+	page, err := keeper.Fetch.Call(ctx, s.Sandbox(in.Sandbox, sandbox.Always), url)
+	if err == nil && page.Status/100 != 2 {
+		err = statusError(page.Status)
+	}
+	return page, err
+}
