@@ -9,9 +9,13 @@ import (
 
 func (a *agent) freeze(_ context.Context, _ wire.None, s *wire.Stream) (wire.None, error) {
 	defer a.table.Freeze()()
+	return wire.None{}, awaitEnd(s)
+}
+
+func awaitEnd(s *wire.Stream) error {
 	if err := s.Accept(); err != nil {
-		return wire.None{}, err
+		return err
 	}
 	_, err := s.WriteTo(io.Discard)
-	return wire.None{}, err
+	return err
 }

@@ -44,4 +44,5 @@ func (ownSystem) listening(port int) bool                   { return len(listene
 
 func (ownSystem) addRoutes(a *agent, m *wire.Mux) {
 	a.layerRoutes(m)
+	a.forkRoutes(m)
 }

@@ -217,7 +217,7 @@ func (m *Manager) plan(ctx context.Context, record state.Sandbox) (plan keeper.P
 		Setup: wire.SetupRequest{MaxProcesses: m.Config.MaxProcesses},
 		Spec: vm.Spec{
 			CPUs: cmp.Or(record.CPUs, shape.CPUs), Memory: cmp.Or(record.Memory, int64(shape.Memory)),
-			Disk: int64(shape.Disk), Virtualization: shape.Virtualization,
+			Disk: int64(shape.Disk), Virtualization: shape.Virtualization, Cold: m.Config.ColdBoot,
 		},
 	}
 	if record.Digest == "" {

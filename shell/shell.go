@@ -282,6 +282,10 @@ func (sh *shell) begin(cmd Command, state State, hostName string) (nonce string,
 	}
 	if sh.hostName != hostName { // bash set it at its start, perhaps as a spare
 		sh.hostName, prelude = hostName, prelude+"HOSTNAME="+Quote(hostName)+"\n"
+		// A copy of a machine has a new name, and must not repeat its source's numbers.
+		var seed [4]byte
+		rand.Read(seed[:])
+		prelude += fmt.Sprintf("case ${BASH_VERSION-}${BB_ASH_VERSION-} in ?*) RANDOM=$((0x%x)); esac\n", seed)
 	}
 	return sh.send(prelude + line), nil
 }

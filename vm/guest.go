@@ -24,34 +24,78 @@ const (
 type Guest struct {
 	*wire.Link
 	Machine Machine
+
+	suspension suspension
 }
 
 // LockFile is held for as long as a machine uses the volumes in dir.
 func LockFile(dir string) string { return filepath.Join(dir, "machine.lock") }
 
-// Boot starts a machine, once any earlier one on the same volumes has gone, and sets it up.
-func Boot(ctx context.Context, driver Driver, spec Spec, setup wire.SetupRequest) (_ *Guest, err error) {
+// Boot starts a machine, once any earlier one on the same volumes has gone, and
+// sets it up. Where the driver can, it starts from a template, or leaves one.
+func Boot(ctx context.Context, driver Driver, spec Spec, setup wire.SetupRequest) (*Guest, error) {
+	spec.MaxProcesses = setup.MaxProcesses
+	return withVolumes(ctx, spec, func(ctx context.Context, spec Spec) (*Guest, error) {
+		if restorer, ok := driver.(Restorer); ok && !spec.Cold {
+			return bootFromTemplates(ctx, restorer, spec, setup)
+		}
+		g, err := bootCold(ctx, driver, spec)
+		if err != nil {
+			return nil, err
+		}
+		return g.setUp(ctx, setup)
+	})
+}
+
+// withVolumes gives start the volumes' lock, and a limit on its time.
+func withVolumes(ctx context.Context, spec Spec, start func(context.Context, Spec) (*Guest, error)) (_ *Guest, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, bootPatience, fmt.Errorf("no answer within %v", bootPatience))
 	defer cancel()
 	if spec.Lock, err = hostfs.Lock(ctx, LockFile(spec.Dir)); err != nil {
 		return nil, err
 	}
 	defer spec.Lock.Close()
-	spec.MaxProcesses = setup.MaxProcesses
+	return start(ctx, spec)
+}
+
+func bootCold(ctx context.Context, driver Driver, spec Spec) (*Guest, error) {
 	machine, err := driver.Start(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
+	return connect(ctx, machine)
+}
+
+func connect(ctx context.Context, machine Machine) (_ *Guest, err error) {
 	g := &Guest{Machine: machine}
-	if g.Link, err = Link(ctx, machine); err == nil {
-		setup.Volumes, setup.Now = machine.Volumes(), time.Now()
-		_, err = wire.Setup.Call(ctx, g, setup)
-	}
+	g.Link, err = Link(ctx, machine)
+	return g.unless(err)
+}
+
+func (g *Guest) setUp(ctx context.Context, setup wire.SetupRequest) (*Guest, error) {
+	setup.Volumes, setup.Now = g.Machine.Volumes(), time.Now()
+	_, err := wire.Setup.Call(ctx, g, setup)
+	return g.unless(err)
+}
+
+// unless returns g, or kills it if a step of its start has failed.
+func (g *Guest) unless(err error) (*Guest, error) {
 	if err != nil {
 		g.Kill()
 		return nil, g.Explain(err)
 	}
 	return g, nil
+}
+
+// Rehearse does what a first call will, so that the shell is running, and an
+// emulator has translated the code. That call reports any failure.
+func (g *Guest) Rehearse(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for _, name := range []string{"Spare", "Sandbox"} { // no sandbox has capitals in its name
+		_, _ = wire.Adopt.Call(ctx, g, wire.AdoptRequest{Name: name})
+		_, _ = wire.Exec.Call(ctx, g, wire.ExecRequest{Command: wire.Command{Script: "echo"}, Yield: time.Minute, MaxOutput: 1})
+	}
 }
 
 // Link waits for the machine's agent.
@@ -79,6 +123,7 @@ func (g *Guest) Shutdown(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, shutdownPatience)
 	defer cancel()
 	defer g.Kill()
+	g.endSuspension(ctx)
 	_, err := wire.Shutdown.Call(ctx, g, wire.None{})
 	return err
 }

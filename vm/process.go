@@ -43,7 +43,7 @@ type Process struct {
 // StartProcess starts cmd with the agent's stream as descriptor 3, lock as 4,
 // and cmd.ExtraFiles after them.
 func StartProcess(cmd *exec.Cmd, lock *os.File, volumes wire.Volumes) (*Process, error) {
-	stream, guestEnd, err := socketPair()
+	stream, guestEnd, err := SocketPair()
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,8 @@ func StartProcess(cmd *exec.Cmd, lock *os.File, volumes wire.Volumes) (*Process,
 	return p, nil
 }
 
-func socketPair() (ours, theirs *os.File, err error) {
+// SocketPair returns a stream to a child process.
+func SocketPair() (ours, theirs *os.File, err error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
@@ -76,6 +77,12 @@ func socketPair() (ours, theirs *os.File, err error) {
 	err = syscall.SetNonblock(fds[0], true)
 	return os.NewFile(uintptr(fds[0]), "link"), os.NewFile(uintptr(fds[1]), "link"), err
 }
+
+// PID is the process's id, until Ended.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Ended is closed when the process has gone.
+func (p *Process) Ended() <-chan struct{} { return p.ended }
 
 // Connect implements Machine.
 func (p *Process) Connect(context.Context) (io.ReadWriteCloser, error) { return p.stream, nil }

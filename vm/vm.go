@@ -45,6 +45,7 @@ type Spec struct {
 	CPUs           int
 	Memory, Disk   int64 // bytes, in whole MiB
 	Virtualization bool
+	Cold           bool // neither use a template nor leave one
 	// MaxProcesses is the setup's, which Boot copies here.
 	MaxProcesses int `json:"-"`
 	// Lock is for the machine's process to hold, so that no two use the same volumes.

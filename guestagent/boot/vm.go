@@ -70,11 +70,7 @@ func (*virtualMachine) Connect() (io.ReadWriteCloser, error) {
 	if slices.Contains(os.Environ(), wire.VsockParameter) {
 		return connectVsock()
 	}
-	device, err := findDevice("/sys/class/virtio-ports/*/name", wire.PortName)
-	if err != nil {
-		return nil, err
-	}
-	return os.OpenFile(device, os.O_RDWR, 0) // a port opens once, so no command can have it
+	return connectSerial()
 }
 
 // findDevice waits for the device whose file in sysfs holds want, and returns its node.

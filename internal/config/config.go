@@ -27,6 +27,7 @@ type Config struct {
 	Shape
 	Kernel                                   string
 	Pool                                     int
+	ColdBoot                                 bool
 	IdleTTL, ReplyWithin                     time.Duration
 	MaxOutput, MaxTools                      int
 	MaxProcesses                             int

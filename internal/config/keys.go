@@ -36,6 +36,7 @@ func topKeys(c *Config) []key {
 		{"max_processes", "4096", "most processes in a sandbox", number(&c.MaxProcesses, 16, 1<<22)},
 		{"kernel", "", "local kernel package for VMs", path(&c.Kernel)},
 		{"pool", "1", "spare sandboxes to keep booted", number(&c.Pool, 0, 64)},
+		{"cold_boot", "false", "boot every VM afresh instead of from a template", boolean(&c.ColdBoot)},
 		{"idle_ttl", "30m", "idle time after which a sandbox stops", duration(&c.IdleTTL)},
 		{"reply_within", "50s", "time after which a call's work goes on as a job", duration(&c.ReplyWithin)},
 		{"max_output", "30000", "most bytes of output in a result", number(&c.MaxOutput, 1, math.MaxInt32)},

@@ -2,14 +2,12 @@ package wire
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -30,16 +28,40 @@ const (
 // keeper and its agent.
 type Link struct {
 	*Client
-	session   *yamux.Session
+	session atomic.Pointer[session]
+}
+
+// session is a link's time on one stream. Only a guest that is copied has more than one.
+type session struct {
+	*yamux.Session
 	transport *transport
 }
 
-// GuestLink greets the host and returns the agent's end of the link.
+// GuestLink greets the host and returns the agent's end of the link. If raw is
+// a Successor, the link goes on in a copy of the machine, without its open calls.
 func GuestLink(raw io.ReadWriteCloser) (*Link, error) {
+	l := newLink()
+	return l, l.greet(raw)
+}
+
+func (l *Link) greet(raw io.ReadWriteCloser) error {
 	if _, err := io.WriteString(raw, greeting); err != nil {
-		return nil, fmt.Errorf("greet the host: %w", err)
+		return fmt.Errorf("greet the host: %w", err)
 	}
-	return newLink(raw, yamux.Server)
+	return l.start(raw, yamux.Server)
+}
+
+// rejoin reports whether a link whose stream has ended goes on over another.
+func (l *Link) rejoin() bool {
+	old, ok := l.session.Load().transport.ReadWriteCloser.(Successor)
+	if !ok {
+		return false
+	}
+	raw, err := old.Next()
+	l.mu.Lock()
+	l.idle = nil // they ended with the session
+	l.mu.Unlock()
+	return err == nil && l.greet(raw) == nil
 }
 
 // HostLink waits for the agent's greeting and returns the keeper's end of the
@@ -61,25 +83,28 @@ func HostLink(ctx context.Context, raw io.ReadWriteCloser) (*Link, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the machine ended before its agent answered: %w", err)
 	}
-	return newLink(raw, yamux.Client)
+	l := newLink()
+	return l, l.start(raw, yamux.Client)
 }
 
-func newLink(raw io.ReadWriteCloser, start func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) (*Link, error) {
-	l := &Link{transport: &transport{ReadWriteCloser: raw}}
-	var err error
+func newLink() *Link {
+	l := &Link{}
+	l.Client = NewClient(l.dial)
+	return l
+}
+
+func (l *Link) start(raw io.ReadWriteCloser, side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) (err error) {
+	s := &session{transport: &transport{ReadWriteCloser: raw}}
 	// No timeouts: a paused machine and a quiet connection are both healthy.
-	l.session, err = start(l.transport, &yamux.Config{
+	s.Session, err = side(s.transport, &yamux.Config{
 		AcceptBacklog:          256,
 		KeepAliveInterval:      time.Hour,
 		ConnectionWriteTimeout: math.MaxInt64,
 		MaxStreamWindowSize:    streamWindow,
 		LogOutput:              io.Discard,
 	})
-	if err != nil {
-		return nil, err
-	}
-	l.Client = NewClient(l.dial)
-	return l, nil
+	l.session.Store(s)
+	return err
 }
 
 // dial gives up with ctx, which yamux does not when the peer has stalled.
@@ -90,7 +115,7 @@ func (l *Link) dial(ctx context.Context) (io.ReadWriteCloser, error) {
 	}
 	done := make(chan opened)
 	go func() {
-		stream, err := l.session.OpenStream()
+		stream, err := l.session.Load().OpenStream()
 		select {
 		case done <- opened{stream, err}:
 		case <-ctx.Done():
@@ -112,10 +137,11 @@ func (l *Link) dial(ctx context.Context) (io.ReadWriteCloser, error) {
 
 // Call implements Caller. A machine that died before it read the request gives ErrUndelivered.
 func (l *Link) Call(ctx context.Context, op string, request []byte) ([]byte, error) {
-	before := l.transport.writes.Load()
+	t := l.session.Load().transport
+	before := t.writes.Load()
 	reply, err := l.Client.Call(ctx, op, request)
 	// The reset says that the last write went unread, and that write was ours.
-	if errors.Is(err, ErrLost) && l.transport.reset.Load() && l.transport.writes.Load() == before+1 {
+	if errors.Is(err, ErrLost) && t.reset.Load() && t.writes.Load() == before+1 {
 		return nil, ErrUndelivered
 	}
 	return reply, err
@@ -126,8 +152,11 @@ func (l *Link) Call(ctx context.Context, op string, request []byte) ([]byte, err
 func (l *Link) Serve(ctx context.Context, m *Mux, limit int) {
 	var open atomic.Int64
 	for {
-		stream, err := l.session.AcceptStream()
+		stream, err := l.session.Load().AcceptStream()
 		if err != nil {
+			if l.rejoin() {
+				continue
+			}
 			return
 		}
 		if n := open.Add(1); limit > 0 && n > int64(limit) {
@@ -139,10 +168,10 @@ func (l *Link) Serve(ctx context.Context, m *Mux, limit int) {
 }
 
 // Done is closed when the link has ended.
-func (l *Link) Done() <-chan struct{} { return l.session.CloseChan() }
+func (l *Link) Done() <-chan struct{} { return l.session.Load().CloseChan() }
 
 // Close ends the link and every call on it.
-func (l *Link) Close() { l.session.Close() }
+func (l *Link) Close() { l.session.Load().Close() }
 
 // substream gives a yamux stream, whose Close is a half-close, a full one.
 type substream struct {
@@ -178,73 +207,4 @@ func (s *substream) Close() error {
 		}
 	}()
 	return nil
-}
-
-// transport sends yamux's header and body as one write, which halves the
-// wake-ups of a small call.
-type transport struct {
-	io.ReadWriteCloser
-	pending []byte // a header that waits for its body
-	header  []byte // of the frame being read
-	body    int    // bytes of it still to come
-	writes  atomic.Int64
-	reset   atomic.Bool // the peer died with bytes unread
-}
-
-func (t *transport) Read(p []byte) (int, error) {
-	n, err := t.ReadWriteCloser.Read(p)
-	if errors.Is(err, syscall.ECONNRESET) {
-		t.reset.Store(true)
-	}
-	if t.sawPing(p[:n]) {
-		return 0, errors.New("the peer sent a ping")
-	}
-	return n, err
-}
-
-// Of yamux's frames.
-const (
-	yamuxHeader = 12
-	yamuxData   = 0
-	yamuxPing   = 2
-)
-
-// sawPing follows the frames in what was read. Neither end pings, and yamux
-// would start a goroutine for each one that a hostile peer sent.
-func (t *transport) sawPing(p []byte) bool {
-	for len(p) > 0 {
-		skipped := min(len(p), t.body)
-		taken := min(len(p)-skipped, yamuxHeader-len(t.header))
-		t.body, t.header, p = t.body-skipped, append(t.header, p[skipped:skipped+taken]...), p[skipped+taken:]
-		if len(t.header) == yamuxHeader {
-			if t.header[1] == yamuxPing {
-				return true
-			}
-			if t.header[1] == yamuxData {
-				t.body = int(binary.BigEndian.Uint32(t.header[8:]))
-			}
-			t.header = t.header[:0]
-		}
-	}
-	return false
-}
-
-func (t *transport) Write(p []byte) (int, error) {
-	const small = 16 << 10
-	if len(t.pending) == 0 && len(p) == yamuxHeader && p[1] == yamuxData {
-		if size := binary.BigEndian.Uint32(p[8:]); size > 0 && size <= small {
-			t.pending = append(t.pending, p...)
-			return len(p), nil
-		}
-	}
-	whole := p
-	if len(t.pending) > 0 {
-		t.pending = append(t.pending, p...)
-		whole, t.pending = t.pending, t.pending[:0]
-	}
-	t.writes.Add(1)
-	if _, err := t.ReadWriteCloser.Write(whole); err != nil {
-		return 0, err
-	}
-	return len(p), nil
 }

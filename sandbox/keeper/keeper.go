@@ -139,25 +139,33 @@ func (k *keeper) boot(ctx context.Context) (*vm.Guest, error) {
 	if k.network.authority, err = egress.NewAuthority(); err != nil {
 		return nil, err
 	}
-	setup := k.plan.Setup
-	setup.Certificates = append(egress.HostCertificates(), k.network.authority.PEM()...)
-	setup.Env = append(egress.MirrorEnv(), setup.Env...)
-	guest, err := vm.Boot(ctx, driver, spec, setup)
+	guest, err := k.bootTrusting(ctx, driver, spec)
 	if err == nil && k.spare && !k.plan.Errand {
-		rehearse(ctx, guest)
+		guest.Rehearse(ctx)
 	}
 	return guest, err
 }
 
-// rehearse does in a spare what its first call will, so that the shell is
-// running, and an emulator has translated the code. That call reports any failure.
-func rehearse(ctx context.Context, guest *vm.Guest) {
+// bootTrusting boots a guest that trusts the host's authorities and this keeper's.
+func (k *keeper) bootTrusting(ctx context.Context, driver vm.Driver, spec vm.Spec) (*vm.Guest, error) {
+	setup := k.plan.Setup
+	setup.Certificates = append(egress.HostCertificates(), '\n') // never empty, so that there is a file to add to
+	setup.Env = append(egress.MirrorEnv(), setup.Env...)
+	if _, ok := driver.(vm.Restorer); !ok {
+		setup.Certificates = append(setup.Certificates, k.network.authority.PEM()...)
+		return vm.Boot(ctx, driver, spec, setup)
+	}
+	guest, err := vm.Boot(ctx, driver, spec, setup) // all of setup may go into a template
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for _, name := range []string{"spare", "sandbox"} {
-		_, _ = wire.Adopt.Call(ctx, guest, wire.AdoptRequest{Name: name})
-		_, _ = wire.Exec.Call(ctx, guest, wire.ExecRequest{Command: wire.Command{Script: "echo"}, Yield: time.Minute, MaxOutput: 1})
+	if _, err := wire.Trust.Call(ctx, guest, k.network.authority.PEM()); err != nil {
+		guest.Kill()
+		return nil, guest.Explain(err)
 	}
+	return guest, nil
 }
 
 func (k *keeper) attach(ctx context.Context, req attachRequest) (attachResult, error) {

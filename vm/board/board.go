@@ -6,6 +6,7 @@ package board
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"sandbox-mcp/vm"
 	"sandbox-mcp/vm/disk"
 	"sandbox-mcp/vm/kernel"
+	"sandbox-mcp/vm/template"
 )
 
 // Software is what every machine of a driver boots.
@@ -54,8 +56,8 @@ type Disk struct {
 
 const imageSerial = "image"
 
-// Assemble makes or grows the disks in spec.Dir, if it has one, and describes the machine.
-func Assemble(ctx context.Context, software Software, platform Platform, spec vm.Spec) (Board, error) {
+// Describe describes the machine, and touches none of its disks.
+func Describe(ctx context.Context, software Software, platform Platform, spec vm.Spec) (Board, error) {
 	k, err := software.Kernel(ctx)
 	if err != nil {
 		return Board{}, err
@@ -72,13 +74,21 @@ func Assemble(ctx context.Context, software Software, platform Platform, spec vm
 			}
 		}
 	}
-	agent, err := software.Agent.Bytes()
+	b.Initramfs, err = k.Initramfs(ctx, software.Agent.Bytes, software.Agent.ID, modules)
+	return b, err
+}
+
+// Assemble is Describe that also makes or grows the disks in spec.Dir, if it has one.
+func Assemble(ctx context.Context, software Software, platform Platform, spec vm.Spec) (Board, error) {
+	b, err := Describe(ctx, software, platform, spec)
 	if err != nil {
 		return Board{}, err
 	}
-	if b.Initramfs, err = k.Initramfs(ctx, agent, software.Agent.ID, modules); err != nil {
-		return Board{}, err
-	}
+	return b, b.MakeDisks(spec)
+}
+
+// MakeDisks makes or grows the writable disks.
+func (b Board) MakeDisks(spec vm.Spec) (err error) {
 	for _, d := range b.Disks {
 		switch {
 		case d.ReadOnly:
@@ -88,10 +98,23 @@ func Assemble(ctx context.Context, software Software, platform Platform, spec vm
 			err = disk.Create(d.Path, spec.Disk)
 		}
 		if err != nil {
-			return Board{}, fmt.Errorf("make the %s disk: %w", d.Serial, err)
+			return fmt.Errorf("make the %s disk: %w", d.Serial, err)
 		}
 	}
-	return b, nil
+	return nil
+}
+
+// TemplateKey names what a guest knows of this board before it has read a disk.
+func (b Board) TemplateKey(software Software, spec vm.Spec) template.Key {
+	key := template.Key{Store: template.In(software.CacheDir)}
+	for _, d := range b.Disks {
+		size := spec.Disk // as MakeDisks will leave it
+		if info, err := os.Stat(d.Path); err == nil && (d.ReadOnly || info.Size() > size) {
+			size = info.Size()
+		}
+		key = key.With(fmt.Sprint(d.Serial, d.ReadOnly, size))
+	}
+	return key.With(fmt.Sprint(b.CommandLine, b.CPUs, b.Memory, b.Virtualization), b.Kernel, b.Initramfs)
 }
 
 func disks(spec vm.Spec) []Disk {

@@ -11,7 +11,8 @@ import (
 
 // Clone copies the disk src to dst, replacing any file there. The two share
 // their blocks where the host's file system allows, and holes stay holes. dst
-// appears whole or not at all. Nothing may write to src meanwhile.
+// appears whole or not at all, and reaches stable storage with its guest's
+// first flush. Nothing may write to src meanwhile.
 func Clone(src, dst string) error {
 	from, err := os.Open(src)
 	if err == nil {
@@ -41,7 +42,7 @@ func copySparse(from, to *os.File) error {
 	for end := int64(0); ; {
 		start, err := from.Seek(end, unix.SEEK_DATA)
 		if errors.Is(err, unix.ENXIO) { // only a hole remains
-			return to.Sync()
+			return nil
 		} else if err != nil {
 			return err
 		}

@@ -9,8 +9,5 @@ import (
 // shareBlocks makes the empty file to a reflink of from. It reports false if
 // that cannot be done, and then a copy can go ahead.
 func shareBlocks(from, to *os.File) (bool, error) {
-	if unix.IoctlFileClone(int(to.Fd()), int(from.Fd())) == nil {
-		return true, to.Sync()
-	}
-	return false, nil
+	return unix.IoctlFileClone(int(to.Fd()), int(from.Fd())) == nil, nil
 }

@@ -206,7 +206,7 @@ func readCPIO(t *testing.T, path string) []cpioEntry {
 // loadedModules returns the files that an initramfs for modules has in /modules.
 func loadedModules(t *testing.T, k *Kernel, modules ...string) []string {
 	t.Helper()
-	path, err := k.Initramfs(t.Context(), []byte("agent"), "agent", modules)
+	path, err := k.Initramfs(t.Context(), program("agent"), "agent", modules)
 	must(t, err)
 	var names []string
 	for _, e := range readCPIO(t, path) {
@@ -218,4 +218,8 @@ func loadedModules(t *testing.T, k *Kernel, modules ...string) []string {
 		}
 	}
 	return names
+}
+
+func program(text string) func() ([]byte, error) {
+	return func() ([]byte, error) { return []byte(text), nil }
 }

@@ -15,9 +15,9 @@ import (
 // folder /modules, whose files are to be loaded in lexical order: the named
 // modules and their dependencies, less those that are built in.
 //
-// agentID must change whenever agent does. agent is not read if the initramfs
+// agentID must change whenever agent does. agent is not called if the initramfs
 // is cached.
-func (k *Kernel) Initramfs(ctx context.Context, agent []byte, agentID string, modules []string) (string, error) {
+func (k *Kernel) Initramfs(ctx context.Context, agent func() ([]byte, error), agentID string, modules []string) (string, error) {
 	if agentID == "" {
 		return "", errors.New("write the initramfs: the agent has no ID")
 	}
@@ -28,7 +28,11 @@ func (k *Kernel) Initramfs(ctx context.Context, agent []byte, agentID string, mo
 	const file = "initramfs.cpio"
 	dir := filepath.Join(k.dir, "initramfs", cacheKey(agentID, order))
 	err = hostfs.BuildOnce(ctx, dir, func(scratch string) error {
-		return k.writeInitramfs(filepath.Join(scratch, file), agent, order)
+		program, err := agent()
+		if err != nil {
+			return err
+		}
+		return k.writeInitramfs(filepath.Join(scratch, file), program, order)
 	})
 	if err != nil {
 		return "", fmt.Errorf("write the initramfs: %w", err)

@@ -15,7 +15,7 @@ func getSmallKernel(t *testing.T) *Kernel {
 }
 
 func TestInitramfsContent(t *testing.T) {
-	path, err := getSmallKernel(t).Initramfs(t.Context(), []byte("agent"), "1", []string{"virtio"})
+	path, err := getSmallKernel(t).Initramfs(t.Context(), program("agent"), "1", []string{"virtio"})
 	must(t, err)
 	want := []cpioEntry{
 		{name: "dev", mode: 0o40755},
@@ -53,7 +53,7 @@ func TestMissingModule(t *testing.T) {
 func TestInitramfsIsCachedByAgentIDAndModules(t *testing.T) {
 	k := getSmallKernel(t)
 	build := func(agent, id string, modules ...string) string {
-		path, err := k.Initramfs(t.Context(), []byte(agent), id, modules)
+		path, err := k.Initramfs(t.Context(), program(agent), id, modules)
 		must(t, err)
 		return path
 	}

@@ -34,14 +34,42 @@ func (m model) basePlatform() board.Platform {
 	if m.arch == "arm64" {
 		return board.Platform{Console: "hvc0", Modules: []string{"virtio_pci", "virtio_console", "virtio_balloon"}, Parameters: []string{"panic=-1"}}
 	}
-	p := board.Platform{
+	return board.Platform{
 		Console: "ttyS0", Modules: []string{"virtio_mmio", "virtio_console", "virtio_balloon"},
 		Parameters: []string{"panic=-1", "reboot=t", "no_timer_check"},
 	}
-	if !m.kvm { // an emulated guest cannot calibrate its time stamp counter, and hangs trying
-		p.Parameters = append(p.Parameters, "tsc_early_khz="+strconv.FormatUint(counterKHz(), 10))
+}
+
+// The descriptors that QEMU inherits, after the link and the lock.
+const (
+	monitorFD = 5 + iota
+	wakeFD
+	devicesFD // only when it is restored
+	baseFD    // only when it is restored on a template's memory
+)
+
+// bootArguments is what a cold boot adds to arguments.
+func (m model) bootArguments(b board.Board) []string {
+	if m.arch != "arm64" && !m.kvm { // an emulated guest cannot calibrate its time stamp counter, and hangs trying
+		b.CommandLine += " tsc_early_khz=" + strconv.FormatUint(counterKHz(), 10)
 	}
-	return p
+	return []string{"-kernel", b.Kernel, "-initrd", b.Initramfs, "-append", b.CommandLine}
+}
+
+// memoryArguments is the guest's memory: anonymous, or copy-on-write over the file at baseFD.
+func memoryArguments(size int64, onBase bool) []string {
+	if onBase {
+		return []string{"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%d,share=off,mem-path=/proc/self/fd/%d", size, baseFD)}
+	}
+	return []string{"-object", fmt.Sprintf("memory-backend-ram,id=ram,size=%d", size)}
+}
+
+// memoryStart is the guest's address for the first byte of its memory.
+func (m model) memoryStart() uint64 {
+	if m.arch == "arm64" {
+		return 1 << 30
+	}
+	return 0
 }
 
 func (m model) arguments(b board.Board) []string {
@@ -49,11 +77,13 @@ func (m model) arguments(b board.Board) []string {
 	args := []string{
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
-		"-machine", machine, "-cpu", cpu, "-accel", accelerator,
+		// Devices that are saved on their own come with neither a header nor a trailer.
+		"-global", "migration.send-configuration=off", "-machine", machine + ",suppress-vmdesc=on,memory-backend=ram", "-cpu", cpu, "-accel", accelerator,
 		"-smp", strconv.Itoa(b.CPUs), "-m", fmt.Sprintf("%dM", b.Memory>>20),
-		"-kernel", b.Kernel, "-initrd", b.Initramfs, "-append", b.CommandLine,
-		"-chardev", "stdio,id=console,signal=off", "-chardev", "socket,id=link,fd=3",
-		"-device", m.virtio("serial"), "-device", "virtserialport,chardev=link,name=" + wire.PortName,
+		"-chardev", fmt.Sprint("socket,id=monitor,fd=", monitorFD), "-mon", "monitor,mode=control",
+		"-chardev", "stdio,id=console,signal=off", "-chardev", "socket,id=link,fd=3", "-chardev", fmt.Sprint("socket,id=wake,fd=", wakeFD),
+		"-device", m.virtio("serial") + ",max_ports=3", "-device", "virtserialport,chardev=link,name=" + wire.PortName,
+		"-device", "virtserialport,chardev=wake,name=" + wire.WakePortName,
 		"-device", m.virtio("rng"), "-device", m.virtio("balloon") + ",free-page-reporting=on",
 	}
 	if m.arch == "arm64" {

@@ -25,14 +25,14 @@ func values(args []string, flag string) (found []string) {
 // The list is whole, so a network card or a vsock device cannot slip in.
 func TestDevices(t *testing.T) {
 	b := board.Board{Disks: []board.Disk{{Serial: "image"}, {Serial: "data"}}}
-	const port = "virtserialport,chardev=link,name=sandbox-mcp.agent"
+	const link, wake = "virtserialport,chardev=link,name=sandbox-mcp.agent", "virtserialport,chardev=wake,name=sandbox-mcp.wake"
 	for arch, want := range map[string][]string{
 		"amd64": {
-			"virtio-serial-device", port, "virtio-rng-device", "virtio-balloon-device,free-page-reporting=on",
+			"virtio-serial-device,max_ports=3", link, wake, "virtio-rng-device", "virtio-balloon-device,free-page-reporting=on",
 			"virtio-blk-device,drive=image,serial=image", "virtio-blk-device,drive=data,serial=data",
 		},
 		"arm64": {
-			"virtio-serial-pci", port, "virtio-rng-pci", "virtio-balloon-pci,free-page-reporting=on", "virtconsole,chardev=console",
+			"virtio-serial-pci,max_ports=3", link, wake, "virtio-rng-pci", "virtio-balloon-pci,free-page-reporting=on", "virtconsole,chardev=console",
 			"virtio-blk-pci,drive=image,serial=image", "virtio-blk-pci,drive=data,serial=data",
 		},
 	} {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os/exec"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -64,7 +65,7 @@ func (d *Driver) Prepare(ctx context.Context) (info vm.Info, err error) {
 	return info, nil
 }
 
-// Start implements vm.Driver.
+// Start implements vm.Driver. The machine is a vm.Saver.
 func (d *Driver) Start(ctx context.Context, spec vm.Spec) (vm.Machine, error) {
 	info, err := d.Prepare(ctx)
 	if err != nil {
@@ -84,12 +85,9 @@ func (d *Driver) start(ctx context.Context, spec vm.Spec, m model) (vm.Machine, 
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(program, m.arguments(b)...)
-	cmd.Env, cmd.Dir = []string{}, "/"
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-	process, err := vm.StartProcess(cmd, spec.Lock, b.Volumes())
-	if err != nil {
-		return nil, fmt.Errorf("start QEMU: %w", err)
+	machine := &machine{model: m, size: b.Memory}
+	if err := machine.launch(program, slices.Concat(m.arguments(b), m.bootArguments(b)), spec.Lock, b.Volumes(), nil); err != nil {
+		return nil, err
 	}
-	return process, nil
+	return machine, nil
 }

@@ -1,0 +1,78 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"sync/atomic"
+	"syscall"
+)
+
+// transport sends yamux's header and body as one write, which halves the
+// wake-ups of a small call.
+type transport struct {
+	io.ReadWriteCloser
+	pending []byte // a header that waits for its body
+	header  []byte // of the frame being read
+	body    int    // bytes of it still to come
+	writes  atomic.Int64
+	reset   atomic.Bool // the peer died with bytes unread
+}
+
+func (t *transport) Read(p []byte) (int, error) {
+	n, err := t.ReadWriteCloser.Read(p)
+	if errors.Is(err, syscall.ECONNRESET) {
+		t.reset.Store(true)
+	}
+	if t.sawPing(p[:n]) {
+		return 0, errors.New("the peer sent a ping")
+	}
+	return n, err
+}
+
+// Of yamux's frames.
+const (
+	yamuxHeader = 12
+	yamuxData   = 0
+	yamuxPing   = 2
+)
+
+// sawPing follows the frames in what was read. Neither end pings, and yamux
+// would start a goroutine for each one that a hostile peer sent.
+func (t *transport) sawPing(p []byte) bool {
+	for len(p) > 0 {
+		skipped := min(len(p), t.body)
+		taken := min(len(p)-skipped, yamuxHeader-len(t.header))
+		t.body, t.header, p = t.body-skipped, append(t.header, p[skipped:skipped+taken]...), p[skipped+taken:]
+		if len(t.header) == yamuxHeader {
+			if t.header[1] == yamuxPing {
+				return true
+			}
+			if t.header[1] == yamuxData {
+				t.body = int(binary.BigEndian.Uint32(t.header[8:]))
+			}
+			t.header = t.header[:0]
+		}
+	}
+	return false
+}
+
+func (t *transport) Write(p []byte) (int, error) {
+	const small = 16 << 10
+	if len(t.pending) == 0 && len(p) == yamuxHeader && p[1] == yamuxData {
+		if size := binary.BigEndian.Uint32(p[8:]); size > 0 && size <= small {
+			t.pending = append(t.pending, p...)
+			return len(p), nil
+		}
+	}
+	whole := p
+	if len(t.pending) > 0 {
+		t.pending = append(t.pending, p...)
+		whole, t.pending = t.pending, t.pending[:0]
+	}
+	t.writes.Add(1)
+	if _, err := t.ReadWriteCloser.Write(whole); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
