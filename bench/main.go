@@ -20,6 +20,7 @@ func allRows() []row {
 	return slices.Concat(
 		callRows(),
 		startRows(),
+		childrenRows(),
 		portRows(),
 		networkRows(),
 		memoryRows(),

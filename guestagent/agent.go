@@ -61,6 +61,7 @@ func (a *agent) routes() *wire.Mux {
 	wire.ReadFile.Handle(m, readFile)
 	wire.EditFile.Handle(m, a.editFile)
 	a.treeRoutes(m)
+	wire.Collect.Handle(m, collect)
 	wire.Connect.Handle(m, connect)
 	wire.Listening.Handle(m, a.listening)
 	a.system.addRoutes(a, m)
@@ -124,11 +125,12 @@ func (a *agent) own(path string) {
 }
 
 // adopt is never called twice at once.
-func (a *agent) adopt(_ context.Context, req wire.AdoptRequest) (res wire.AdoptResult, _ error) {
+func (a *agent) adopt(ctx context.Context, req wire.AdoptRequest) (res wire.AdoptResult, _ error) {
 	if err := a.system.setName(req.Name); err != nil {
 		return res, err
 	}
 	a.session.SetHostName(req.Name)
+	a.offerControl(ctx, req.Control)
 	old := a.secrets.Swap(&req.Secrets)
 	if old == nil { // the first time: jobs may start now that they would have their secrets
 		a.session.Update("", req.Secrets, nil)

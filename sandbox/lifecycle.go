@@ -45,6 +45,9 @@ func (p *Project) Create(ctx context.Context, name string, req Request) (Summary
 }
 
 func (p *Project) resize(ctx context.Context, old state.Sandbox, req Request) (io.Closer, error) {
+	if err := refuseChild(old, "resized"); err != nil {
+		return nil, err
+	}
 	isolation := drivers.Name(old.Driver).Isolation()
 	if req.Isolation != "" && req.Isolation != config.Auto && req.Isolation != isolation {
 		return nil, fmt.Errorf("sandbox %q keeps the isolation it was created with, %s; use another name, or `destroy` it with wipe_workspace", old.Name, isolation)
@@ -105,10 +108,13 @@ func (p *Project) change(ctx context.Context, name string, work func(state.Sandb
 
 func (p *Project) stop(ctx context.Context, record state.Sandbox) error {
 	defer p.hangUp(record.Name)
+	if record.Child != nil {
+		return p.endFamily(ctx, record)
+	}
 	if err := p.dir(record.ID).Stop(ctx); err != nil {
 		return fmt.Errorf("stop sandbox %q: %w", record.Name, err)
 	}
-	return nil
+	return p.endFamily(ctx, record)
 }
 
 // Stop stops a sandbox and keeps everything on its disks.
@@ -124,7 +130,13 @@ func (p *Project) dropSystem(dir keeper.Dir) error {
 // Reset stops a sandbox and drops its system layer, so that it next starts as its image.
 func (p *Project) Reset(ctx context.Context, name string, wipeWorkspace bool) error {
 	return p.change(ctx, name, func(record state.Sandbox) error {
+		if err := refuseChild(record, "reset"); err != nil {
+			return err
+		}
 		if err := p.stop(ctx, record); err != nil {
+			return err
+		}
+		if err := p.countAfresh(ctx, name); err != nil {
 			return err
 		}
 		dir := p.dir(record.ID)
@@ -138,7 +150,7 @@ func (p *Project) Reset(ctx context.Context, name string, wipeWorkspace bool) er
 // Destroy removes a sandbox. Unless it is wiped, the workspace waits for the next of that name.
 func (p *Project) Destroy(ctx context.Context, name string, wipeWorkspace bool) error {
 	return p.change(ctx, name, func(record state.Sandbox) error {
-		if err := p.stop(ctx, record); err != nil {
+		if err := p.stop(ctx, record); err != nil || record.Child != nil { // a child leaves nothing
 			return err
 		}
 		dir := p.dir(record.ID)

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"sandbox-mcp/internal/config"
@@ -33,8 +34,8 @@ type Summary struct {
 	Memory    int64            `json:"memory,omitempty"`
 	Forwards  []state.Forward  `json:"forwards,omitempty"`
 	Project   string           `json:"project"`
-	Parent    string           `json:"parent,omitempty"` // of a child
-	Expires   time.Time        `json:"expires,omitzero"` // likewise
+	Parent    string           `json:"parent,omitempty"`  // of a child
+	Expires   *time.Time       `json:"expires,omitempty"` // likewise
 }
 
 func (m *Manager) summarize(record state.Sandbox) Summary {
@@ -50,7 +51,7 @@ func (m *Manager) summarize(record state.Sandbox) Summary {
 		s.State = Running
 	}
 	if record.Child != nil {
-		s.Parent, s.Expires = record.Child.Parent, record.Child.Expires
+		s.Parent, s.Expires = record.Child.Parent, &record.Child.Expires
 	}
 	return s
 }
@@ -63,6 +64,7 @@ func (p *Project) List(ctx context.Context) ([]Summary, error) { return p.list(c
 
 func (m *Manager) list(ctx context.Context, project string) ([]Summary, error) {
 	records, err := state.Sandboxes.List(ctx, m.store, project)
+	records = slices.DeleteFunc(records, m.isDeadChild)
 	summaries := make([]Summary, len(records))
 	for i, record := range records {
 		summaries[i] = m.summarize(record)

@@ -34,7 +34,10 @@ type Manager struct {
 	blobs   *image.Store
 	drivers drivers.Options
 	pool    pool
-	chores  sync.WaitGroup
+	runs    runQueue
+	// measured is the memory that the host's sandboxes use.
+	measured measurement
+	chores   sync.WaitGroup
 }
 
 // NewManager touches nothing on disk.

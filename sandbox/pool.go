@@ -40,7 +40,10 @@ func (m *Manager) Warm() {
 	m.pool.mu.Lock()
 	m.pool.wanted, m.pool.cancel = wanted, cancel
 	m.pool.mu.Unlock()
-	go m.sweep()
+	go func() {
+		m.sweepChildren(ctx)
+		m.sweep()
+	}()
 	go func() {
 		for {
 			// What stops a spare also stops the next sandbox, whose caller hears of it.
@@ -109,15 +112,26 @@ func (p *pool) keepOnly(plan keeper.Plan) int {
 
 // claim takes a spare for plan, if there is one. The caller attaches to it, then closes lease.
 func (p *pool) claim(plan keeper.Plan) (id string, lease io.Closer) {
+	if id, dir, lease := p.take(plan); lease != nil {
+		if os.Remove(dir.SpareMark()) == nil {
+			return id, lease
+		}
+		lease.Close()
+	}
+	return "", nil
+}
+
+// take is claim that leaves the folder marked for removal with its keeper.
+func (p *pool) take(plan keeper.Plan) (id string, dir keeper.Dir, lease io.Closer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i, s := range p.spares {
-		if reflect.DeepEqual(s.plan, plan) && s.dir.Running() && os.Remove(s.dir.SpareMark()) == nil {
+		if reflect.DeepEqual(s.plan, plan) && s.dir.Running() {
 			p.spares = slices.Delete(p.spares, i, i+1)
-			return s.id, s.lease
+			return s.id, s.dir, s.lease
 		}
 	}
-	return "", nil
+	return "", "", nil
 }
 
 func (p *pool) refill() {

@@ -65,7 +65,11 @@ func (p *Project) lockName(ctx context.Context, name string) (io.Closer, error) 
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
-	return hostfs.Lock(ctx, filepath.Join(string(p.stateDir), "names", name+".lock"))
+	return hostfs.Lock(ctx, p.nameLock(name))
+}
+
+func (p *Project) nameLock(name string) string {
+	return filepath.Join(string(p.stateDir), "names", name+".lock")
 }
 
 // ErrNoSandbox is wrapped when a call that never creates a sandbox finds none.

@@ -42,7 +42,12 @@ func (p *Project) connect(ctx context.Context, name string, need Need) (io.ReadW
 	case !allows(need, err):
 		return c, err
 	case errors.Is(err, ErrNoSandbox):
+		if err := p.refuseEnded(ctx, name); err != nil {
+			return nil, err
+		}
 		return p.create(ctx, name, Request{}, record)
+	case record.Child != nil: // its keeper was killed, or is ending
+		return nil, errors.Join(childEnded(name, record.Child.Parent), p.stop(ctx, record))
 	default:
 		return p.start(ctx, record)
 	}
@@ -62,11 +67,19 @@ func (p *Project) attach(ctx context.Context, name string) (state.Sandbox, io.Re
 	return record, c, err
 }
 
+// neverIdle is the IdleTTL of a sandbox whose end is settled otherwise.
+const neverIdle = 100 * 365 * 24 * time.Hour
+
 func (p *Project) identity(record state.Sandbox) *keeper.Identity {
-	return &keeper.Identity{
+	identity := &keeper.Identity{
 		Key: record.Key, StateDir: p.Config.Paths.State, ProjectDir: p.stateDir,
-		IdleTTL: p.Config.IdleTTL, Forwards: record.Forwards, Network: egress.Policy(p.Config.NetworkFor(record.Name)),
+		IdleTTL: p.Config.IdleTTL, Forwards: record.Forwards, Network: egress.Policy(p.Config.NetworkFor(record.Member().Root)),
+		Child: record.Child, Control: p.controlSettings(record),
 	}
+	if record.Child != nil {
+		identity.IdleTTL = neverIdle
+	}
+	return identity
 }
 
 // start starts the keeper of a sandbox that has none. It needs the name's lock.
@@ -79,6 +92,11 @@ func (p *Project) start(ctx context.Context, record state.Sandbox) (io.ReadWrite
 }
 
 func (p *Project) launch(ctx context.Context, record state.Sandbox, plan keeper.Plan) (io.ReadWriteCloser, error) {
+	seat, err := p.admit(ctx, record.ID, plan)
+	if err != nil {
+		return nil, fmt.Errorf("start sandbox %q: %w", record.Name, err)
+	}
+	defer seat.Close()
 	progress.Step(ctx, "Starting the sandbox")
 	c, lease, err := p.dir(record.ID).Start(ctx, plan, p.identity(record))
 	if err != nil {
@@ -86,6 +104,16 @@ func (p *Project) launch(ctx context.Context, record state.Sandbox, plan keeper.
 	}
 	lease.Close()
 	return c, nil
+}
+
+// adoptSpare is launch for a machine that is running already.
+func (p *Project) adoptSpare(ctx context.Context, record state.Sandbox, plan keeper.Plan) (io.ReadWriteCloser, error) {
+	seat, err := p.admit(ctx, record.ID, plan)
+	if err != nil {
+		return nil, fmt.Errorf("start sandbox %q: %w", record.Name, err)
+	}
+	defer seat.Close()
+	return p.dir(record.ID).Attach(ctx, p.identity(record))
 }
 
 // Request is what a caller asks of a sandbox. What is zero follows the settings.
@@ -117,12 +145,12 @@ func (p *Project) create(ctx context.Context, name string, req Request, old stat
 			defer spare.Close()
 		}
 	}
-	if err := state.Sandboxes.Write(ctx, p.store, record); err != nil {
+	if err := p.store.Update(ctx, func(tx state.Tx) error { return state.AddSandbox(tx, record) }); err != nil {
 		return nil, err
 	}
 	var c io.ReadWriteCloser
 	if spare != nil {
-		c, err = p.dir(record.ID).Attach(ctx, p.identity(record))
+		c, err = p.adoptSpare(ctx, record, plan)
 	}
 	if spare == nil || errors.Is(err, keeper.ErrNotRunning) {
 		c, err = p.launch(ctx, record, plan)
@@ -204,8 +232,8 @@ func (m *Manager) prepare(ctx context.Context, name drivers.Name) (vm.Driver, vm
 
 // plan gets ready all that the sandbox's machine needs, and describes it.
 func (m *Manager) plan(ctx context.Context, record state.Sandbox) (plan keeper.Plan, info vm.Info, err error) {
-	name, shape := drivers.Name(record.Driver), m.Config.ShapeFor(record.Name)
-	if err := m.checkNative(name, record.Name, record.Image); err != nil {
+	name, shape := drivers.Name(record.Driver), m.Config.ShapeFor(record.Member().Root)
+	if err := m.checkNative(name, record.Member().Root, record.Image); err != nil {
 		return plan, info, err
 	}
 	driver, info, err := m.prepare(ctx, name)
@@ -217,7 +245,7 @@ func (m *Manager) plan(ctx context.Context, record state.Sandbox) (plan keeper.P
 		Setup: wire.SetupRequest{MaxProcesses: m.Config.MaxProcesses},
 		Spec: vm.Spec{
 			CPUs: cmp.Or(record.CPUs, shape.CPUs), Memory: cmp.Or(record.Memory, int64(shape.Memory)),
-			Disk: int64(shape.Disk), Virtualization: shape.Virtualization, Cold: m.Config.ColdBoot,
+			Disk: int64(shape.Disk), Virtualization: shape.Virtualization && record.Child == nil, Cold: m.Config.ColdBoot,
 		},
 	}
 	if record.Digest == "" {

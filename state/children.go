@@ -40,6 +40,9 @@ func (s Sandbox) Member() spawn.Member {
 	return spawn.Member{Name: s.Name, Parent: s.Child.Parent, Root: s.Child.Root, Peers: s.Child.Peers}
 }
 
+// Size returns what a child takes of a budget.
+func (s Sandbox) Size() spawn.Size { return spawn.Size{CPUs: s.CPUs, Memory: config.Size(s.Memory)} }
+
 // DescendsFrom reports whether the sandbox is a child or grandchild of the named one.
 func (s Sandbox) DescendsFrom(name string) bool {
 	return s.Child != nil && (s.Child.Parent == name || s.Child.Root == name)
@@ -50,7 +53,7 @@ func Usage(owner Sandbox, records []Sandbox) spawn.Usage {
 	used := spawn.Usage{Spawned: owner.Spawned}
 	for _, record := range records {
 		if record.DescendsFrom(owner.Name) {
-			used.Add(spawn.Size{CPUs: record.CPUs, Memory: config.Size(record.Memory)})
+			used.Add(record.Size())
 		}
 	}
 	return used

@@ -94,21 +94,27 @@ func (s *Service) exec(ctx context.Context, name string, req keeper.ExecRequest)
 	if err != nil {
 		return out, err
 	}
+	if out = s.showExec(ctx, res); out.Job == "" {
+		advise(ctx, res.ExitCode, out.Stderr+out.Stdout)
+	}
+	return out, nil
+}
+
+func (s *Service) showExec(ctx context.Context, res wire.ExecResult) execOutput {
 	show := s.show
 	if res.Job != "" || res.TimedOut {
 		show = s.showPart
 	}
-	out = execOutput{
+	out := execOutput{
 		Stdout: show(ctx, res.Stdout), Stderr: show(ctx, res.Stderr), Cwd: short(res.Cwd),
 		DurationMS: float64(res.Duration.Microseconds()) / 1000, TimedOut: res.TimedOut, Job: short(res.Job),
 	}
 	if out.Job != "" {
 		notes.Addf(ctx, "%s", followJob(out.Job))
-		return out, nil
+		return out
 	}
 	out.ExitCode = &res.ExitCode
-	advise(ctx, res.ExitCode, out.Stderr+out.Stdout)
-	return out, nil
+	return out
 }
 
 // advise points a failed command to the tool that helps.

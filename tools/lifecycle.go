@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/sandbox"
@@ -34,6 +35,9 @@ func (s summary) text() string {
 	text := fmt.Sprintf("%s: %s, isolation %s (%s)", s.Name, s.State, s.Isolation, s.Driver)
 	if s.State != sandbox.Workspace {
 		text += fmt.Sprintf(", image %s, %d CPUs, %v", s.Image, s.CPUs, config.Size(s.Memory))
+	}
+	if s.Parent != "" {
+		text += fmt.Sprintf(", a child of %s that ends in %v", s.Parent, max(0, time.Until(*s.Expires)).Round(time.Second))
 	}
 	for _, f := range s.Forwards {
 		text += fmt.Sprintf(", port %d at localhost:%d", f.Port, f.HostPort)
@@ -89,5 +93,6 @@ func resetTool(ctx context.Context, s *Service, in resetInput) (removal, error) 
 }
 
 func destroyTool(ctx context.Context, s *Service, in destroyInput) (removal, error) {
+	in.WipeWorkspace = in.WipeWorkspace || s.IsChild(ctx, in.Sandbox)
 	return removal{in.Sandbox, !in.WipeWorkspace, "Destroyed"}, s.Destroy(ctx, in.Sandbox, in.WipeWorkspace)
 }

@@ -12,6 +12,7 @@ import (
 
 	fastjson "github.com/segmentio/encoding/json"
 
+	"sandbox-mcp/internal/artifact"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/picture"
 	"sandbox-mcp/internal/progress"
@@ -32,7 +33,8 @@ type Service struct {
 type Result struct {
 	Text       string
 	Structured json.RawMessage // nil for some tools, and for an error
-	Picture    *picture.Picture
+	Pictures   []*picture.Picture
+	Artifacts  []artifact.File // to offer as resources
 	IsError    bool
 }
 
@@ -124,7 +126,13 @@ func render(out reply, err error, advice []string) (res Result) {
 	if err != nil {
 		res = Failure(err)
 	} else if u, ok := out.(unstructured); ok {
-		res = Result{Text: u.content, Picture: u.picture}
+		if res.Text = u.content; u.picture != nil {
+			res.Pictures = []*picture.Picture{u.picture}
+		}
+	} else if run, ok := out.(runOutput); ok {
+		if res = (Result{Text: run.text(), Pictures: run.pictures, Artifacts: run.Artifacts}); len(run.pictures) == 0 {
+			res.Structured = structure(out, advice)
+		}
 	} else {
 		res = Result{Text: out.text(), Structured: structure(out, advice)}
 	}

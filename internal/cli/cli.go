@@ -34,7 +34,7 @@ func Main(version string, args []string) int {
 	var err error
 	switch {
 	case len(args) == 2 && args[0] == keeper.Command:
-		err = keeper.Main(keeper.Dir(args[1]))
+		err = keeper.Main(keeper.Dir(args[1]), sandbox.AsParent)
 	case len(args) == 1 && args[0] == keeper.UnpackCommand:
 		err = keeper.UnpackMain()
 	default:

@@ -68,7 +68,7 @@ func stopAll(ctx context.Context, m *sandbox.Manager) error {
 	var stops errgroup.Group
 	stops.SetLimit(16)
 	for _, box := range boxes {
-		if box.State != sandbox.Stopped && box.State != sandbox.Workspace {
+		if box.State != sandbox.Stopped && box.State != sandbox.Workspace && box.Parent == "" { // children end with their parents
 			stops.Go(func() error { return m.Project(box.Project).Stop(ctx, box.Name) })
 		}
 	}

@@ -33,8 +33,10 @@ func (c *Config) tables() []shownTable {
 	for _, name := range slices.Sorted(maps.Keys(c.Networks)) {
 		tables = append(tables, shownTable{[]string{"profiles", name, "network"}, networkKeys(new(c.Networks[name]))})
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.Spawns)) {
-		tables = append(tables, shownTable{[]string{"spawn", name}, spawnKeys(new(c.Spawns[name]))})
+	spawns := map[string]Spawn{"default": defaultSpawn()}
+	maps.Copy(spawns, c.Spawns)
+	for _, name := range slices.Sorted(maps.Keys(spawns)) {
+		tables = append(tables, shownTable{[]string{"spawn", name}, spawnKeys(new(spawns[name]))})
 	}
 	return tables
 }

@@ -94,6 +94,8 @@ type AdoptRequest struct {
 	Name string
 	// Secrets is variables that commands get and the disks never do.
 	Secrets map[string]string
+	// Control says whether the sandbox has sandbox-ctl.
+	Control bool
 }
 
 // StatsResult is a sandbox's use of resources. Sizes are bytes.

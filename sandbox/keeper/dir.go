@@ -34,7 +34,7 @@ func (d Dir) socket() string          { return d.file("keeper.sock") }
 // runMark is there from boot until a clean stop, so the next keeper can tell which it was.
 func (d Dir) runMark() string { return d.file("running") }
 
-// SpareMark is there while the folder belongs to no sandbox, and may be deleted with its keeper.
+// SpareMark is there while the folder is a spare's, a child's or a throwaway's, and may be deleted with its keeper.
 func (d Dir) SpareMark() string { return d.file("spare") }
 
 // Volume is the path of one of the volumes that package vm names.
@@ -73,7 +73,7 @@ func (d Dir) Start(ctx context.Context, plan Plan, identity *Identity) (c *net.U
 		return nil, nil, err
 	}
 	defer lock.Close()
-	if identity == nil && !plan.Errand {
+	if identity == nil && !plan.Errand || identity.disposable() {
 		if err := os.WriteFile(d.SpareMark(), nil, 0o600); err != nil {
 			return nil, nil, err
 		}

@@ -100,6 +100,9 @@ func (k *keeper) expose(ctx context.Context, want state.Forward) (res ExposeResu
 	if runtime.GOOS == "darwin" && k.plan.Driver == drivers.Process { // Seatbelt cannot tell its ports from the host's
 		return res, wire.NotNative("serve on a port under macOS")
 	}
+	if child := k.identity.Child; child != nil && !child.Forwards {
+		return res, fmt.Errorf("sandbox %q is a child, whose ports cannot be forwarded; a person can set child_allow_port_forward in [spawn.%s]", k.identity.Key.Name, child.Root)
+	}
 	if res.Listening, err = wire.Listening.Call(ctx, k.guest, want.Port); err != nil {
 		return res, err
 	}

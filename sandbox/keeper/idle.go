@@ -74,7 +74,7 @@ func (a *activity) setTTL(ttl time.Duration, check func()) {
 const checksPerTTL = 8
 
 // checkIdle stops the keeper once it has been unused for its time to live.
-// Jobs and forwards count as use while the project has a client.
+// Jobs, forwards and children count as use while the project has a client.
 func (k *keeper) checkIdle() {
 	wanted := hostfs.Held(k.identity.ProjectDir.ClientsLock()) && k.hasWork(context.Background())
 	a := &k.activity
@@ -95,7 +95,7 @@ func (k *keeper) checkIdle() {
 	}
 }
 
-// hasWork reports whether stopping would end a job or a forward.
+// hasWork reports whether stopping would end a job, a forward or a child.
 func (k *keeper) hasWork(ctx context.Context) bool {
 	select {
 	case <-k.booted:
@@ -108,5 +108,5 @@ func (k *keeper) hasWork(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	jobs, _ := wire.Jobs.Call(ctx, k.guest, wire.None{}) // a guest that does not answer has no claim
-	return len(jobs) > 0 || len(k.forwards.list()) > 0
+	return len(jobs) > 0 || len(k.forwards.list()) > 0 || k.hasChildren(ctx)
 }

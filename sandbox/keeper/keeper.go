@@ -47,6 +47,7 @@ type keeper struct {
 	forwards forwards
 	network  network
 	secrets  secrets
+	family   family
 
 	adoption sync.Mutex
 	identity *Identity // set once, with audit and store, before any call but attach and stop
@@ -55,7 +56,7 @@ type keeper struct {
 }
 
 // Main is the keeper process. It returns when the sandbox has stopped.
-func Main(dir Dir) error {
+func Main(dir Dir, asParent ParentFunc) error {
 	syscall.CloseOnExec(lockFD)
 	syscall.CloseOnExec(leaseFD)
 	_ = syscall.SetNonblock(leaseFD, true) // else it would take a thread
@@ -69,12 +70,13 @@ func Main(dir Dir) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	k := &keeper{dir: dir, plan: l.Plan, spare: l.Spare, stop: stop, booted: make(chan struct{})}
+	k.family.asParent = asParent
 	go k.endIfUnclaimed(lease)
 	go k.serve(listener)
 	err = k.run(ctx)
 	listener.Close()
 	k.activity.drain()
-	if l.Spare && hostfs.Exists(dir.SpareMark()) {
+	if hostfs.Exists(dir.SpareMark()) {
 		err = errors.Join(err, hostfs.RemoveAll(string(dir)))
 	}
 	return err
@@ -85,7 +87,7 @@ func (k *keeper) endIfUnclaimed(lease io.Reader) {
 	_, _ = io.Copy(io.Discard, lease)
 	k.adoption.Lock()
 	defer k.adoption.Unlock()
-	if k.identity == nil || k.plan.Errand {
+	if k.identity == nil || k.identity.Throwaway || k.plan.Errand {
 		k.activity.close(false)
 		k.stop()
 	}
@@ -122,6 +124,9 @@ func (k *keeper) run(ctx context.Context) error {
 	}
 	k.activity.close(false)
 	k.forwards.closeAll()
+	if gone, err := k.vanish(); gone {
+		return err
+	}
 	if err := k.guest.Shutdown(context.Background()); err != nil {
 		return k.guest.Explain(fmt.Errorf("the machine did not stop cleanly: %w", err))
 	}
@@ -190,7 +195,7 @@ func (k *keeper) attach(ctx context.Context, req attachRequest) (attachResult, e
 	if req.Identity == nil {
 		return res, nil
 	}
-	k.network.setPolicy(req.Identity.Network)
+	k.follow(req.Identity)
 	if k.identity == nil {
 		if err := k.adopt(ctx, req.Identity); err != nil {
 			k.activity.close(false)
@@ -208,6 +213,9 @@ func (k *keeper) adopt(ctx context.Context, identity *Identity) error {
 	defer cancel()
 	k.identity, k.store = identity, state.Open(identity.StateDir)
 	k.audit, k.secrets.store = audit.Open(string(identity.ProjectDir)), secret.Open(string(identity.ProjectDir))
+	if err := k.settle(ctx); err != nil {
+		return err
+	}
 	k.serveGuest()
 	resumed, err := k.updateGuest(ctx)
 	if err != nil {

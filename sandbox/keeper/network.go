@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -13,6 +11,7 @@ import (
 	"sandbox-mcp/internal/egress"
 	"sandbox-mcp/internal/secret"
 	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/spawn"
 	"sandbox-mcp/state"
 )
 
@@ -58,13 +57,12 @@ func (k *keeper) serveGuest() {
 	m.MaxRequest = 4096
 	wire.Resolve.Handle(m, k.resolve)
 	wire.Dial.Handle(m, k.dial)
+	k.routeControl(m)
 	go k.guest.Serve(context.Background(), m, 2*wire.MaxConnections)
 }
 
 func (k *keeper) approved() []string {
-	k.network.mu.Lock()
-	rules := slices.Clone(k.network.granted)
-	k.network.mu.Unlock()
+	rules, _ := k.listGranted(context.Background(), wire.None{})                               // a parent that has gone grants nothing
 	standing, _ := state.Approvals.List(context.Background(), k.store, k.identity.Key.Project) // what cannot be read allows nothing
 	for _, approval := range standing {
 		if approval.Kind == state.HostApproval {
@@ -84,12 +82,22 @@ func (k *keeper) grant(ctx context.Context, rule string) (wire.None, error) {
 
 func (k *keeper) check(_ context.Context, to wire.Destination) (v Verdict, _ error) {
 	v.Allowed, v.Denied = k.network.gateway.Check(to.Host, to.Port)
+	if child := k.identity.Child; child != nil && !v.Allowed && !v.Denied {
+		return v, fmt.Errorf("a child has its parent's network and no more; ask for the sandbox %q, whose children then have it too", child.Root)
+	}
 	return v, nil
 }
 
 func (k *keeper) resolve(ctx context.Context, name string) (bool, error) {
-	_, isPeer := k.findPeer(ctx, name)
-	return isPeer || k.network.gateway.MayResolve(name), nil
+	peer, isPeer := k.findPeer(ctx, name)
+	if !isPeer {
+		return k.network.gateway.MayResolve(name), nil
+	}
+	err := spawn.Connect(k.identity.member(), peer.Member())
+	if err != nil {
+		k.recordTraffic(egress.Event{Host: peer.Name + PeerSuffix, Reason: err.Error()})
+	}
+	return err == nil, nil
 }
 
 func (k *keeper) dial(ctx context.Context, to wire.Destination, guest *wire.Stream) (wire.None, error) {
@@ -121,7 +129,10 @@ func (k *keeper) findPeer(ctx context.Context, host string) (state.Sandbox, bool
 }
 
 func (k *keeper) dialPeer(ctx context.Context, peer state.Sandbox, port int) (*wire.Stream, error) {
-	c, err := Dir(filepath.Join(filepath.Dir(string(k.dir)), peer.ID)).Attach(ctx, nil)
+	if err := spawn.Connect(k.identity.member(), peer.Member()); err != nil {
+		return nil, err
+	}
+	c, err := k.sibling(peer.ID).Attach(ctx, nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w; any `exec` in it starts it", err)
 	}

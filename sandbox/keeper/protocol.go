@@ -5,6 +5,7 @@
 package keeper
 
 import (
+	"encoding/json"
 	"time"
 
 	"sandbox-mcp/internal/audit"
@@ -59,6 +60,11 @@ type Identity struct {
 	IdleTTL    time.Duration
 	Forwards   []state.Forward
 	Network    egress.Policy
+	Child      *state.Child `json:",omitempty"`
+	// Throwaway says that the sandbox has no record, and ends with its lease.
+	Throwaway bool `json:",omitempty"`
+	// Control is set if the sandbox has sandbox-ctl. It is for the ParentFunc to read.
+	Control json.RawMessage `json:",omitempty"`
 }
 
 type attachRequest struct {

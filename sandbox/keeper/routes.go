@@ -29,6 +29,7 @@ func (k *keeper) routes() *wire.Mux {
 	Fetch.Handle(m, tracked(k, true, k.fetch))
 	visit.Handle(m, k.visited)
 	k.layerRoutes(m)
+	k.familyRoutes(m)
 	k.routeOnlookers(m)
 	wire.StartJob.Handle(m, tracked(k, true, k.startJob))
 	wire.Run.Handle(m, k.runStreamed)
@@ -66,7 +67,7 @@ func tracked[Req, Res any](k *keeper, isUse bool, h func(context.Context, Req) (
 			k.activity.close(false)
 			k.stop()
 		} else if errors.Is(err, wire.ErrLost) {
-			err = k.guest.Explain(ErrInterrupted)
+			err = k.guest.Explain(k.interrupted())
 		}
 		return res, err
 	}

@@ -47,8 +47,9 @@ type Server struct {
 func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "sandbox-mcp", Version: s.Version}, &mcp.ServerOptions{
 		Instructions: instructions,
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
 	})
+	addResources(s.mcp, s.resourceService)
 	s.mcp.AddReceivingMiddleware(s.startAfterHandshake)
 	stdio := newTransport(in, out)
 	if _, err := s.mcp.Connect(ctx, stdio, nil); err != nil {
@@ -126,7 +127,7 @@ func (s *Server) handler(tool tools.Tool) mcp.ToolHandler {
 			ctx = tools.WithPerson(ctx, s.person(req, &question))
 		}
 		res := service.Call(ctx, tool, req.Params.Arguments, report)
-		return cmp.Or(question.Load(), convert(res)), nil
+		return cmp.Or(question.Load(), linkArtifacts(convert(res), res, req)), nil
 	}
 }
 
@@ -135,8 +136,8 @@ func convert(res tools.Result) *mcp.CallToolResult {
 	if res.Structured != nil {
 		out.StructuredContent = res.Structured
 	}
-	if res.Picture != nil {
-		out.Content = append(out.Content, &mcp.ImageContent{Data: res.Picture.Data, MIMEType: res.Picture.MIMEType})
+	for _, p := range res.Pictures {
+		out.Content = append(out.Content, &mcp.ImageContent{Data: p.Data, MIMEType: p.MIMEType})
 	}
 	return out
 }

@@ -122,8 +122,8 @@ func writeResult(w http.ResponseWriter, res tools.Result, arguments json.RawMess
 		return failure(res, arguments)
 	case res.Structured == nil:
 		body := plainResult{Text: res.Text}
-		if res.Picture != nil {
-			body.Image = &image{res.Picture.MIMEType, res.Picture.Data}
+		if len(res.Pictures) > 0 {
+			body.Image = &image{res.Pictures[0].MIMEType, res.Pictures[0].Data}
 		}
 		return writeJSON(w, body)
 	case bytes.HasPrefix(res.Structured, []byte(`{"job":"`+wire.TaskPrefix)):
