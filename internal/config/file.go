@@ -47,7 +47,7 @@ func readFile(file string, required bool) ([]entry, error) {
 		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := bad.Position()
 			source := strings.TrimSpace(strings.Split(string(data), "\n")[line-1])
-			return nil, fmt.Errorf("%s:%d: %w, in %.80q", file, line, err, source)
+			return nil, fmt.Errorf("%s:%d: %w, in %.80q", file, line, explainSyntax(source, err), source)
 		}
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
