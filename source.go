@@ -8,10 +8,10 @@ import (
 	"sandbox-mcp/internal/agentbin"
 )
 
-// agentSource is all that the guest agent is compiled from. A plain `go install`
+// agentSource holds all that the guest agent is compiled from. A plain `go install`
 // cannot build a second program, so it carries this, and make leaves it out.
 //
-//go:embed go.mod go.sum guestagent shell internal/wire internal/clip internal/notes internal/tree
+//go:embed go.mod go.sum guestagent shell internal/*/*.go internal/*/*/*.go
 var agentSource embed.FS
 
 func init() { agentbin.Source = agentSource }
