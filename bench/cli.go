@@ -4,7 +4,7 @@ import "time"
 
 func commandLineRows() []row {
 	return []row{
-		{"`sandbox-mcp exec -- true`, container", "ms", container.with(commandLine("exec", "--", "true")), bubblewrap, 0},
+		{"`sandbox-mcp exec -- true`, container", "ms", container.with(commandLine("exec", "--", "true")), bubblewrap, 3},
 		{"`sandbox-mcp call exec command=true`, container", "ms", container.with(commandLine("call", "exec", "command=true")), bubblewrap, 0},
 	}
 }

@@ -193,3 +193,25 @@ func TestUninstallKeepsToItsOwnHome(t *testing.T) {
 	equal(t, "a file beside the downloads", hostfs.Exists(shared), true)
 	equal(t, "the settings", hostfs.Exists(filepath.Join(home.Dir, "config.toml")), false)
 }
+
+func TestSetupOffersDownloads(t *testing.T) {
+	home, run := setupHome(t, false)
+	settings := filepath.Join(home.Dir, "config.toml")
+	before := setupRead(t, settings) + "[host]\nroots = [\n  '/srv', # mine\n]\n"
+	setupWrite(t, settings, before)
+	matches(t, run("setup", "claude-desktop", "--register-only"), "To add Downloads")
+
+	p := openTerminal(t, home)
+	answer := func(line string) {
+		p.enter("clear; sandbox-mcp setup claude-desktop --register-only")
+		p.shows(`Downloads\? \[y/N\]$`)
+		p.enter(line)
+		p.shows(`Restart Claude Desktop`)
+	}
+	answer("")
+	equal(t, "the settings after no", setupRead(t, settings), before)
+	answer("y")
+	matches(t, setupRead(t, settings), `'/srv', # mine`)
+	matches(t, run("config"), `roots = \["`+regexp.QuoteMeta(home.UserHome)+`/Downloads","/srv"\]`)
+	lacks(t, "a repeat", run("setup", "claude-desktop", "--register-only"), "Downloads")
+}

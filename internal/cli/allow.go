@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -100,15 +97,8 @@ func confirmApproval(ctx context.Context, p *sandbox.Project, kind, value string
 		return fmt.Errorf("an approval needs a person at a terminal, and there is no terminal here; run this in one:\n  %s", p.AllowCommand(kind, value))
 	}
 	defer tty.Close()
-	if _, err := fmt.Fprintf(tty, "Project: %s\n%s from now on? [y/N] ", oneLine(p.Dir), question); err != nil {
-		return err
-	}
-	answer, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(tty).ReadString('\n') })
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return errors.New("nothing was allowed")
+	if yes, err := confirm(ctx, tty, tty, fmt.Sprintf("Project: %s\n%s from now on?", oneLine(p.Dir), question)); !yes {
+		return errors.Join(err, errors.New("nothing was allowed"))
 	}
 	return nil
 }
