@@ -75,6 +75,7 @@ func rootCommand(version string) *cobra.Command {
 		uiCommand(version),
 		setupCommand(),
 		uninstallCommand(),
+		doctorCommand(),
 		configCommand(),
 		versionCommand(version),
 	)

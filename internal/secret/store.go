@@ -44,6 +44,9 @@ type Store struct {
 // Open returns the store in dir. The file is made at the first Set.
 func Open(dir string) *Store { return &Store{path: filepath.Join(dir, "secrets.json")} }
 
+// File is where the secrets are kept.
+func (s *Store) File() string { return s.path }
+
 func newSalt() string { return strings.ToLower(rand.Text()[:8]) }
 
 // Set adds or replaces a secret. One that stays bound keeps its placeholder,

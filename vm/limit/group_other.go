@@ -12,7 +12,10 @@ import (
 )
 
 // Means says how StartProcess enforces each limit on this host.
-func Means() vm.Limits {
+func Means() vm.Limits { return AgentMeans() }
+
+// AgentMeans says how the agent enforces each limit by itself.
+func AgentMeans() vm.Limits {
 	return vm.Limits{CPUs: vm.NotEnforced, Memory: vm.NotEnforced, Disk: vm.ByWatchdog, Processes: vm.ByWatchdog}
 }
 

@@ -48,9 +48,14 @@ var homes = sync.OnceValue(func() []home {
 	return usable
 })
 
+// AgentMeans says how the agent enforces each limit by itself.
+func AgentMeans() vm.Limits {
+	return vm.Limits{CPUs: vm.ByAffinity, Memory: vm.ByWatchdog, Disk: vm.ByWatchdog, Processes: vm.ByWatchdog}
+}
+
 // Means says how StartProcess enforces each limit on this host.
 func Means() vm.Limits {
-	limits := vm.Limits{CPUs: vm.ByAffinity, Memory: vm.ByWatchdog, Disk: vm.ByWatchdog, Processes: vm.ByWatchdog}
+	limits := AgentMeans()
 	of := map[controller]*vm.Means{cpu: &limits.CPUs, memory: &limits.Memory, pids: &limits.Processes}
 	for _, h := range homes() {
 		for _, c := range h.controllers {

@@ -24,7 +24,7 @@ type Process struct {
 // StartProcess is vm.StartProcess within the limits of spec. It may add one
 // descriptor after cmd.ExtraFiles.
 func StartProcess(cmd *exec.Cmd, spec vm.Spec, volumes wire.Volumes) (*Process, error) {
-	volumes.Limits = wire.Limits{CPUs: spec.CPUs, Memory: spec.Memory, Disk: spec.Disk, KeepCPUs: true}
+	volumes.Limits = forAgent(spec)
 	if g := newGroup(spec); g != nil {
 		inGroup := *cmd
 		process, err := g.start(&inGroup, spec.Lock, volumes)
@@ -33,6 +33,16 @@ func StartProcess(cmd *exec.Cmd, spec vm.Spec, volumes wire.Volumes) (*Process, 
 		}
 		g.remove() // if the group was not at fault, the error comes again
 	}
+	return StartWithoutCgroups(cmd, spec, volumes)
+}
+
+func forAgent(spec vm.Spec) wire.Limits {
+	return wire.Limits{CPUs: spec.CPUs, Memory: spec.Memory, Disk: spec.Disk, KeepCPUs: true}
+}
+
+// StartWithoutCgroups leaves every limit to the agent, as AgentMeans says.
+func StartWithoutCgroups(cmd *exec.Cmd, spec vm.Spec, volumes wire.Volumes) (*Process, error) {
+	volumes.Limits = forAgent(spec)
 	process, err := vm.StartProcess(cmd, spec.Lock, volumes)
 	if err != nil {
 		return nil, err

@@ -53,7 +53,7 @@ func (d *Driver) HostEnv() []string {
 func (d *Driver) Prepare(context.Context) (vm.Info, error) {
 	const paths = "commands have no /workspace: they start in that folder, which is $WORKSPACE, so use relative paths in them"
 	if d.Unconfined {
-		return vm.Info{Accelerated: true, Limits: limit.Means(), Caveats: []string{"nothing is isolated: commands have all your rights, files and network", paths}}, nil
+		return vm.Info{Accelerated: true, Limits: limit.AgentMeans(), Caveats: []string{"nothing is isolated: commands have all your rights, files and network", paths}}, nil
 	}
 	if err := checkHost(); err != nil {
 		return vm.Info{}, fmt.Errorf("isolation process is %w: %w", vm.ErrUnavailable, err)
@@ -143,7 +143,11 @@ func startWarden(p plan, spec vm.Spec, proxy *os.File) (_ vm.Machine, err error)
 	}
 	defer alive.Close()
 	m := &machine{lifeline: lifeline, ended: make(chan struct{})}
-	m.Process, err = limit.StartProcess(&exec.Cmd{
+	start := limit.StartProcess
+	if p.Unconfined { // it could leave a cgroup at will
+		start = limit.StartWithoutCgroups
+	}
+	m.Process, err = start(&exec.Cmd{
 		Path: program, Args: []string{"sandbox-warden", wardenCommand}, Dir: "/", Stdin: orders,
 		Env:        []string{"HOME=" + os.Getenv("HOME"), "USER=" + os.Getenv("USER")},
 		ExtraFiles: []*os.File{proxy, alive}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},

@@ -38,6 +38,12 @@ func (d *Driver) program() (string, error) {
 	return path, nil
 }
 
+// Installed says how to get QEMU, if it is missing.
+func (d *Driver) Installed() error {
+	_, err := d.program()
+	return err
+}
+
 // MayAccelerate reports, without fetching or booting anything, whether Prepare could find KVM working.
 func (d *Driver) MayAccelerate() bool {
 	const readWrite = 6
