@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -38,7 +39,15 @@ func (*container) Connect() (io.ReadWriteCloser, error) {
 	if err := unix.SetNonblock(streamFD, true); err != nil {
 		return nil, err
 	}
-	return os.NewFile(streamFD, "link"), nil
+	stream := os.NewFile(streamFD, "link")
+	if !slices.Contains(os.Args, pipedArgument) {
+		return stream, nil
+	}
+	err := unix.SetNonblock(lockFD, true)
+	return struct {
+		io.ReadCloser
+		io.Writer
+	}{stream, os.NewFile(lockFD, "link")}, err
 }
 
 func (*container) Enter(req wire.SetupRequest) (proc.Options, error) {
@@ -122,10 +131,23 @@ func enterContainer(v wire.Volumes, bare bool) error {
 	if err := os.Chdir(r.dir); err != nil {
 		return err
 	}
-	if err := errors.Join(unix.PivotRoot(".", "."), unix.Unmount(".", unix.MNT_DETACH), os.Chdir("/")); err != nil {
+	if err := errors.Join(changeRoot(), os.Chdir("/")); err != nil {
 		return fmt.Errorf("leave the host's files: %w", err)
 	}
 	return nil
+}
+
+// changeRoot makes the working directory the root, with no way back.
+func changeRoot() error {
+	err := unix.PivotRoot(".", ".")
+	if err == nil {
+		return unix.Unmount(".", unix.MNT_DETACH)
+	}
+	if !slices.Contains(os.Args, pipedArgument) {
+		return err
+	}
+	// Docker's seccomp profile refuses a pivot. What is covered instead is only the engine's container.
+	return errors.Join(unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot("."))
 }
 
 func (r *root) containerDevices(memory int64) {

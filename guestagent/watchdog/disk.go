@@ -152,12 +152,13 @@ func (g *diskGuard) settle(status int) {
 	}
 }
 
-// usage measures the volumes now.
+// usage measures the volumes, unless that takes long and was done a moment ago.
 func (g *diskGuard) usage() int64 {
 	g.busy <- struct{}{}
 	defer func() { <-g.busy }()
-	g.look()
-	g.measure()
+	if g.look(); time.Until(g.restUntil) < shortestPause {
+		g.measure()
+	}
 	return g.used
 }
 

@@ -31,8 +31,16 @@ func newMemoryGuard(config Config, report reporter) *memoryGuard {
 	} else if config.OOMCounter != 0 {
 		syscall.CloseOnExec(config.OOMCounter)
 		g.counter = os.NewFile(uintptr(config.OOMCounter), "memory events")
+		if len(g.events()) == 0 {
+			g.counter = nil
+		}
 	}
 	return g
+}
+
+func (g *memoryGuard) events() []byte {
+	table, _ := io.ReadAll(io.NewSectionReader(g.counter, 0, 64<<10)) // what cannot be read counts nothing
+	return table
 }
 
 func (g *memoryGuard) reportKill() {
@@ -50,8 +58,7 @@ func (g *memoryGuard) settle() {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	table, _ := io.ReadAll(io.NewSectionReader(g.counter, 0, 64<<10))
-	if kills := boot.Counter(table, "oom_kill"); kills > g.kills {
+	if kills := boot.Counter(g.events(), "oom_kill"); kills > g.kills {
 		g.kills = kills
 		g.reportKill()
 	}

@@ -42,7 +42,7 @@ func New(config Config, options *proc.Options) *Watchdog {
 	w.memory = newMemoryGuard(config, w.report)
 	w.processes = newProcessGuard(config, options, w.report)
 	w.disk = newDiskGuard(config, w.report)
-	if config.Memory > 0 && config.OOMCounter == 0 {
+	if config.Memory > 0 && w.memory.counter == nil {
 		go patrol(w.memory.enforce)
 	}
 	if config.MaxProcesses > 0 {
@@ -109,7 +109,8 @@ func (w *Watchdog) Bound(stats *wire.StatsResult) {
 		stats.MemoryTotal, stats.MemoryFree = limit, max(limit-stats.MemoryUsed, 0)
 	}
 	if limit := w.config.Disk; limit > 0 {
-		stats.DiskTotal, stats.DiskFree = limit, min(stats.DiskFree, max(limit-w.disk.usage(), 0))
+		stats.DiskUsed = w.disk.usage()
+		stats.DiskTotal, stats.DiskFree = limit, min(stats.DiskFree, max(limit-stats.DiskUsed, 0))
 	}
 }
 

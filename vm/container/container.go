@@ -20,6 +20,7 @@ import (
 
 	"sandbox-mcp/internal/agentbin"
 	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/shell/proc"
 	"sandbox-mcp/vm"
 	"sandbox-mcp/vm/limit"
 )
@@ -31,10 +32,6 @@ type Driver struct {
 	Toolchains []string // shown read-only beside the host image
 }
 
-// The ids that a container gets when root starts it: above those that systemd
-// and useradd hand out. They own stored files, so they never change.
-const firstID, idCount = 0x70000000, 1 << 16
-
 func startedByRoot() bool { return os.Geteuid() == 0 }
 
 // own gives a file to the container's root.
@@ -42,7 +39,7 @@ func own(path string) error {
 	if !startedByRoot() {
 		return nil
 	}
-	return os.Lchown(path, firstID, firstID)
+	return os.Lchown(path, proc.FirstID, proc.FirstID)
 }
 
 // Prepare implements vm.Driver.
@@ -129,21 +126,9 @@ func (d *Driver) sealedAgent() (*os.File, error) {
 }
 
 func namespaces() *syscall.SysProcAttr {
-	sys := &syscall.SysProcAttr{
-		Setsid: true,
-		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC |
-			unix.CLONE_NEWUTS | unix.CLONE_NEWNET | unix.CLONE_NEWCGROUP,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
-	}
+	var ids []syscall.SysProcIDMap
 	if startedByRoot() {
-		ids := []syscall.SysProcIDMap{{HostID: firstID, Size: idCount}}
-		sys.UidMappings, sys.GidMappings, sys.GidMappingsEnableSetgroups = ids, ids, true
-		// The agent stays the host's root, unmapped, until it has opened its
-		// volumes. Only ambient capabilities survive its exec meanwhile.
-		for capability := range uintptr(unix.CAP_SETFCAP + 1) {
-			sys.AmbientCaps = append(sys.AmbientCaps, capability)
-		}
+		ids = []syscall.SysProcIDMap{{HostID: proc.FirstID, Size: proc.IDCount}}
 	}
-	return sys
+	return proc.Namespaces(ids, ids)
 }
