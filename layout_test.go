@@ -73,7 +73,7 @@ var reserved = []struct {
 	{ours("tools"), ours("tools", "internal/cli"), "tools stand on sandbox and the rest, never the other way"},
 	{ours("sandbox"), ours("sandbox", "tools", "internal/cli"), "sandbox stands on the rest, never the other way"},
 	{ours("guestagent"), ours("guestagent", "vm/process"), "the agent is a program of its own, which only the process driver runs from the host's binary"},
-	{ours("vm/qemu", "vm/container"), ours("vm"), "everything above the byte stream is written once, for every driver"},
+	{ours("vm/qemu", "vm/docker", "vm/container"), ours("vm"), "everything above the byte stream is written once, for every driver"},
 	{ours("internal/testkit"), ours("bench", "e2e", "vm/vmtest"), "the product does not carry its test kit"},
 	{trees{"github.com/modelcontextprotocol"}, ours("tools", "internal/cli", "internal/testkit", "bench"), "only the tools, the command line and test clients know MCP"},
 	{trees{"go.etcd.io/bbolt"}, ours("state"), "state holds the lock and checks the format for every transaction"},

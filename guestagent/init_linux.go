@@ -16,6 +16,9 @@ func Init() error {
 	if os.Getpid() != 1 {
 		return errors.New("this program only runs as the first process of a sandbox")
 	}
+	if len(os.Args) == 3 && os.Args[1] == wire.EngineArgument {
+		return boot.HostEngine(os.Args[2])
+	}
 	machine, err := boot.Detect()
 	if err != nil {
 		return err

@@ -45,7 +45,8 @@ func NewManager(c *config.Config) *Manager {
 	m := &Manager{
 		Config: c, store: state.Open(c.Paths.State),
 		drivers: drivers.Options{
-			CacheDir: c.Paths.Cache, KernelPackage: c.Kernel, Toolchains: c.Host.Toolchains, Private: []string{c.Paths.State, c.Paths.File},
+			CacheDir: c.Paths.Cache, StateDir: c.Paths.State, KernelPackage: c.Kernel,
+			Toolchains: c.Host.Toolchains, Private: []string{c.Paths.State, c.Paths.File},
 		},
 	}
 	m.blobs = image.Open(m.path(imagesDir))
@@ -69,7 +70,10 @@ func (m *Manager) discard(path string) error {
 	if err := os.Rename(path, trash); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	m.chores.Go(func() { _ = hostfs.RemoveAll(trash) }) // what is left, sweep finds
+	m.chores.Go(func() {
+		_ = hostfs.RemoveAll(trash) // what is left, sweep finds
+		m.drivers.Collect()
+	})
 	return nil
 }
 
@@ -79,6 +83,7 @@ func (m *Manager) sweep() {
 	for _, entry := range trash {
 		_ = hostfs.RemoveAll(m.path("trash", entry.Name())) // another process may be at it too
 	}
+	go m.drivers.Collect() // an engine that is away must hold up nothing
 	dirs, _ := os.ReadDir(m.path("sandboxes"))
 	for _, entry := range dirs {
 		if dir := m.dir(entry.Name()); hostfs.Exists(dir.SpareMark()) && !dir.Running() && hostfs.Exists(dir.SpareMark()) {

@@ -263,6 +263,11 @@ func (m *Manager) plan(ctx context.Context, record state.Sandbox) (plan keeper.P
 	}
 	plan.Setup.Env, plan.Setup.User = img.Env, img.User
 	plan.Spec.Image = m.unpackedDir(name, img.ChainID)
+	if loser, ok := driver.(vm.ImageLoser); ok && loser.Lost(ctx, plan.Spec.Image) {
+		if err := m.discard(plan.Spec.Image); err != nil {
+			return plan, info, err
+		}
+	}
 	err = hostfs.BuildOnce(ctx, plan.Spec.Image, func(scratch string) error {
 		return keeper.Unpacking{
 			Driver: name, Options: m.drivers, Store: m.path(imagesDir), Name: record.Image, Layers: img.Layers, Dir: scratch,

@@ -62,7 +62,7 @@ func StartProcess(cmd *exec.Cmd, lock *os.File, volumes wire.Volumes) (*Process,
 	return p, nil
 }
 
-// SocketPair returns a stream to a child process.
+// SocketPair returns a connection's two ends: one for this process, and one for a child.
 func SocketPair() (ours, theirs *os.File, err error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

@@ -104,6 +104,7 @@ type StatsResult struct {
 	MemoryUsed, MemoryTotal int64
 	MemoryFree              int64
 	DiskFree, DiskTotal     int64 // of the fuller volume
+	DiskUsed                int64 // where the volumes are folders
 	Processes               int
 }
 

@@ -78,6 +78,7 @@ func Main(dir Dir, asParent ParentFunc) error {
 	k.activity.drain()
 	if hostfs.Exists(dir.SpareMark()) {
 		err = errors.Join(err, hostfs.RemoveAll(string(dir)))
+		l.Plan.Options.Collect()
 	}
 	return err
 }

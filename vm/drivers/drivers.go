@@ -49,6 +49,7 @@ func (n Name) DefaultImage() string {
 // Options is the settings that drivers take.
 type Options struct {
 	CacheDir      string
+	StateDir      string
 	KernelPackage string
 	Toolchains    []string
 	Private       []string // our own files, which no sandbox may read
@@ -62,6 +63,9 @@ func (o Options) Open(name Name) (vm.Driver, error) {
 	agent, err := agentbin.Find(o.CacheDir)
 	if err != nil {
 		return nil, err
+	}
+	if name == Docker {
+		return o.openDocker(agent)
 	}
 	if driver := o.open(name, board.Software{Agent: agent, CacheDir: o.CacheDir, KernelPackage: o.KernelPackage}); driver != nil {
 		return driver, nil
