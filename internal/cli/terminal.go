@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/term"
 
+	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/progress"
 	"sandbox-mcp/internal/wire"
 )
@@ -107,10 +109,14 @@ func (l *progressLine) show(u progress.Update) {
 			filled := int(cells * min(u.Done, u.Total) / u.Total)
 			text = "[" + strings.Repeat("#", filled) + strings.Repeat(" ", cells-filled) + "] " + text
 		}
-		fmt.Fprintf(os.Stderr, "\r\x1b[K%.*s", max(width-1, 40), printable(text))
+		fmt.Fprintf(os.Stderr, "\r\x1b[K%.*s", cmp.Or(width, 80)-1, oneLine(text))
 		l.visible = true
 	} else if u.Message != l.step && u.Done+u.Total > 0 {
-		fmt.Fprintln(os.Stderr, printable(u.String()))
+		if u.Total > 0 {
+			fmt.Fprintf(os.Stderr, "%s (%v)\n", oneLine(u.Message), config.Size(u.Total))
+		} else {
+			fmt.Fprintln(os.Stderr, oneLine(u.Message))
+		}
 		l.step = u.Message
 	}
 }
