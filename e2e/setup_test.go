@@ -91,6 +91,7 @@ func setupRead(t *testing.T, path string) string {
 // setupHome is a home with no server, and a function that runs a command line there.
 func setupHome(t *testing.T, bare bool) (*testkit.Home, func(...string) string) {
 	home := newHome(t, testkit.Options{Config: testkit.Settings("container", "host"), Bare: bare})
+	home = home.With("DOCKER_HOST=unix://" + filepath.Join(home.Dir, "no-engine")) // which doctor asks
 	return home, func(words ...string) string {
 		t.Helper()
 		return (&client{home: home}).cli(t, words...)
@@ -125,6 +126,19 @@ func TestSetupRegistersWithEachClient(t *testing.T) {
 			equal(t, "keepers in the home that setup ran in", len(home.Keepers()), 1)
 		})
 	}
+}
+
+func TestSetupGetsTheHostReady(t *testing.T) {
+	image, err := busyboxImage()
+	testkit.Check(t, err)
+	home, run := setupHome(t, false)
+	matches(t, run("setup", "gemini", "--image", image), `(?s)Registered.*\n  held .*is ready.*Restart Gemini`)
+	matches(t, run("image", "ls"), "busybox")
+	equal(t, "sandboxes", run("ls", "--all", "--json"), "[]\n")
+
+	_, err = home.With("PATH="+t.TempDir()).Run("setup", "codex", "--isolation", "vm")
+	matches(t, fmt.Sprint(err), "install QEMU", "is registered")
+	matches(t, setupRead(t, filepath.Join(home.UserHome, ".codex", "config.toml")), "--isolation=vm")
 }
 
 func TestSetupKeepsWhatAPersonChose(t *testing.T) {

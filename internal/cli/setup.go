@@ -169,6 +169,9 @@ func confirm(ctx context.Context, in io.Reader, out io.Writer, question string) 
 }
 
 func getReady(ctx context.Context, p *sandbox.Project) error {
+	if err := runDoctor(ctx, p, false); err != nil && !errors.Is(err, errNoIsolation) {
+		return err
+	}
 	image, err := p.Fetch(ctx)
 	if err == nil {
 		printText(fmt.Sprintf("The image %s is ready.", image))
