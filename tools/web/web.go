@@ -56,9 +56,11 @@ func New(o Options) (*Server, error) {
 
 // Serve answers on listener until ctx ends, which cancels the calls under way.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	calls, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(errors.New("the server was stopped during this call, which may or may not have taken effect"))
 	server := &http.Server{
 		Handler:           guard(s.options.Hosts, isLoopback(listener.Addr()), s.routes()),
-		BaseContext:       func(net.Listener) context.Context { return ctx },
+		BaseContext:       func(net.Listener) context.Context { return calls },
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
