@@ -35,6 +35,11 @@ func TestHTTPSpeaksMCP(t *testing.T) {
 				return result.Content[0].(*mcp.TextContent).Text
 			}
 			matches(t, text("exec", args{"command": "echo $((6 * 7))"}), "^42\n")
+			run, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "run", Arguments: args{"code": "printf kept >file"}})
+			testkit.Check(t, err)
+			file, err := session.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: run.Content[1].(*mcp.ResourceLink).URI})
+			testkit.Check(t, err)
+			equal(t, "the run's file", file.Contents[0].Text, "kept")
 			// The holder of a token is not asked, however willing.
 			matches(t, text("request_egress", args{"host": "asked.test", "reason": "a test"}), "allow host asked.test")
 

@@ -101,7 +101,7 @@ func TestHTTPTools(t *testing.T) {
 				t.Errorf("%s is not described", tool.Name)
 			}
 		}
-		for tool, a := range map[string]args{"exec": {"command": "true"}, "bg": {"command": "true"}, "status": nil, "stats": nil, "history": nil, "network_info": nil, "env": nil} {
+		for tool, a := range map[string]args{"exec": {"command": "true"}, "bg": {"command": "true"}, "status": nil, "stats": nil, "history": nil, "network_info": nil, "env": nil, "run": {"code": "touch a"}} {
 			schema, err := paths["/v1/tools/"+tool].Post.Responses["200"].Content["application/json"].Schema.Resolve(nil)
 			testkit.Check(t, err)
 			if err := schema.Validate(httpDecode[args](t, c.expect(t, http.StatusOK, "POST /v1/tools/"+tool, httpEncode(t, a)))); err != nil {

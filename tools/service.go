@@ -130,9 +130,7 @@ func render(out reply, err error, advice []string) (res Result) {
 			res.Pictures = []*picture.Picture{u.picture}
 		}
 	} else if run, ok := out.(runOutput); ok {
-		if res = (Result{Text: run.text(), Pictures: run.pictures, Artifacts: run.Artifacts}); len(run.pictures) == 0 {
-			res.Structured = structure(out, advice)
-		}
+		res = Result{Text: run.text(), Structured: structure(out, advice), Pictures: run.pictures, Artifacts: run.Artifacts}
 	} else {
 		res = Result{Text: out.text(), Structured: structure(out, advice)}
 	}

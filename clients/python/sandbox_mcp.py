@@ -89,7 +89,14 @@ class Sandbox:
     def run(self, code: str, language: str = "shell", *, files: Mapping[str, str] | None = None,
             timeout: float | None = None, image: str | None = None) -> Result:
         """Run shell, python or node code in a throwaway sandbox."""
-        return Result._of(self.call("run", code=code, language=language, files=files and dict(files), timeout=timeout, image=image))
+        return Result._of(self.call("run", code=code, language=language, files=dict(files or {}), timeout=timeout, image=image))
+
+    def read_artifact(self, artifact: dict) -> bytes:
+        """Return a file that a run made, given its entry in Result.artifacts."""
+        if not artifact.get("uri"):
+            raise SandboxError(f"{artifact['path']} was too large to keep; make it in a Session instead")
+        with self._request("/v1/artifacts?" + urllib.parse.urlencode({"uri": artifact["uri"]})) as response:
+            return response.read()
 
     def session(self, name: str | None = None, **shape) -> Session:
         """Return a Session on this server."""
@@ -97,12 +104,12 @@ class Sandbox:
 
     def call(self, tool: str, /, **arguments) -> dict:
         """Call any tool, wait for it to finish, and return its structured result."""
-        with self._post(f"/v1/tools/{urllib.parse.quote(tool, safe='')}?wait=true", arguments) as response:
+        with self._request(f"/v1/tools/{urllib.parse.quote(tool, safe='')}?wait=true", arguments) as response:
             return json.load(response)
 
     @contextlib.contextmanager
-    def _post(self, path: str, arguments: dict) -> Iterator[http.client.HTTPResponse]:
-        body = json.dumps(arguments).encode()
+    def _request(self, path: str, arguments: dict | None = None) -> Iterator[http.client.HTTPResponse]:
+        body = b"" if arguments is None else json.dumps(arguments).encode()
         if len(body) > _MAX_BODY:
             raise SandboxError(f"the request has {len(body)} bytes, over the limit of {_MAX_BODY >> 20} MiB; send it in parts")
         # A connection for each call: a kept one may have gone stale, and a command must never be sent twice.
@@ -110,7 +117,7 @@ class Sandbox:
         try:
             with contextlib.closing(connect(self._parts.netloc)) as connection:
                 headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
-                connection.request("POST", self._parts.path + path, body, headers)
+                connection.request("POST" if body else "GET", self._parts.path + path, body, headers)
                 with connection.getresponse() as response:
                     if response.status != 200:
                         raise SandboxError(_reason(response), response.status)
@@ -165,7 +172,7 @@ class Session:
         return self._stream("utf-8", command, options)
 
     def _stream(self, encoding: str, command: str, options: dict) -> Iterator[dict]:
-        with self.server._post(f"/v1/exec?encoding={encoding}", {**options, "sandbox": self.name, "command": command}) as response:
+        with self.server._request(f"/v1/exec?encoding={encoding}", {**options, "sandbox": self.name, "command": command}) as response:
             for line in response:
                 if not line.endswith(b"\n"):
                     break

@@ -1,5 +1,6 @@
 """Tests of the client against a real server, which `go test ./e2e -run TestHTTPPythonClient` starts."""
 
+import base64
 import concurrent.futures
 import random
 import unittest
@@ -18,6 +19,12 @@ class ServerTest(unittest.TestCase):
         self.assertEqual(raised.exception.status, 401)
         with self.assertRaisesRegex(SandboxError, "not a server's URL"):
             Sandbox("localhost:7457")
+
+    def test_run(self):
+        gif = b"GIF89a\1\0\1\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"
+        result = Sandbox().run("base64 -d given > 'a #1.gif'; echo made", files={"given": base64.b64encode(gif).decode()})
+        self.assertEqual((result.stdout, result.ok), ("made\n", True))
+        self.assertEqual([Sandbox().read_artifact(artifact) for artifact in result.artifacts], [gif])
 
     def test_only_an_unnamed_session_is_destroyed(self):
         with self.assertRaises(KeyError), Session() as box:

@@ -18,6 +18,11 @@ await step("empty project", async () => {
   await see("No sandboxes yet");
 });
 
+await step("a run outside any sandbox", async () => {
+  await agent("run", { code: "echo once" });
+  await see("echo once", region("Commands"));
+});
+
 await step("commands and jobs as they happen", async () => {
   await agent("exec", { command: "echo first" });
   await see("echo first", region("Commands"));
@@ -98,6 +103,14 @@ await step("destroy", async () => {
   await confirm("Destroy");
   await item("second").waitFor({ state: "detached" });
   assert.ok(!(await agent("list_all")).sandboxes.some((box) => box.name === "second"));
+});
+
+await step("children are under their parent", async () => {
+  await agent("spawn", { name: "worker" });
+  await item("worker").click();
+  assert.equal(await item("worker").getAttribute("aria-level"), "2");
+  await see("child of default");
+  await item("default").click();
 });
 
 await step("a narrow window", async () => {

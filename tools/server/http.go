@@ -24,16 +24,18 @@ type CallFunc func(context.Context, tools.Tool, json.RawMessage, func(progress.U
 // OverHTTP returns MCP's Streamable HTTP transport. The caller checks who is asking.
 //
 // It never asks for an approval, because whoever holds the token could answer.
-func OverHTTP(version string, offered []tools.Tool, call CallFunc) http.Handler {
+func OverHTTP(version string, service *tools.Service, offered []tools.Tool, call CallFunc) http.Handler {
 	server := mcp.NewServer(&mcp.Implementation{Name: "sandbox-mcp", Version: version}, &mcp.ServerOptions{
 		Instructions: instructions,
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
 	})
+	addResources(server, func(context.Context, *mcp.ServerSession) (*tools.Service, error) { return service, nil })
 	for _, tool := range offered {
 		server.AddTool(describe(tool), func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			report, stop := startProgress(ctx, req)
 			defer stop()
-			return convert(call(ctx, tool, req.Params.Arguments, report)), nil
+			res := call(ctx, tool, req.Params.Arguments, report)
+			return linkArtifacts(convert(res), res, req), nil
 		})
 	}
 	transport := func(stateless bool) http.Handler {

@@ -133,7 +133,7 @@ func (s *Server) handler(tool tools.Tool) mcp.ToolHandler {
 
 func convert(res tools.Result) *mcp.CallToolResult {
 	out := &mcp.CallToolResult{IsError: res.IsError, Content: []mcp.Content{&mcp.TextContent{Text: res.Text}}}
-	if res.Structured != nil {
+	if res.Structured != nil && len(res.Pictures) == 0 { // some clients would show it in their place
 		out.StructuredContent = res.Structured
 	}
 	for _, p := range res.Pictures {

@@ -138,6 +138,8 @@ func (s *Server) writeOpenAPI(w http.ResponseWriter, _ *http.Request) error {
 	paths := map[string]pathItem{
 		"/v1/tools": {Get: newOperation("list_tools", "List the tools that are on.", bodyOf("The tools.", "application/json", d.schema(reflect.TypeFor[toolList]())))},
 		"/metrics":  {Get: newOperation("metrics", "Prometheus metrics.", bodyOf("The text format.", "text/plain", text))},
+		"/v1/artifacts": {Get: newOperation("read_artifact", "Read a file that the tool run made.", bodyOf("Its bytes.", bytesType, text),
+			inQuery("uri", "string", "As the run's result has it."))},
 		"/v1/events": {Get: newOperation("stream_events", "Follow the project's audit log. Last-Event-ID resumes a stream.",
 			bodyOf("Server-sent events, each with this as its data.", eventsType, d.schema(reflect.TypeFor[audit.Event]())),
 			inQuery("sandbox", "string", "Only this sandbox's."), inQuery("kind", "string", "Only these kinds, separated by commas."),

@@ -3,6 +3,8 @@ package web
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"slices"
@@ -90,6 +92,24 @@ func (s *Server) showView(w http.ResponseWriter, r *http.Request) error {
 	}
 	return writeResult(w, s.options.Service.Call(tools.Patiently(r.Context()), view, jsonLine(arguments), nil), nil)
 }
+
+// sendArtifact never names a type, so that no browser shows a guest's file as this server's page.
+func (s *Server) sendArtifact(w http.ResponseWriter, r *http.Request) error {
+	query, err := parameters(r, "uri")
+	if err != nil {
+		return err
+	}
+	_, content, err := s.options.Service.Artifacts().Read(query.Get("uri"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return refuse(http.StatusNotFound, "read the artifact whose `uri` is %.200q: %w", query.Get("uri"), err)
+	} else if err != nil {
+		return err
+	}
+	writeBody(w, http.StatusOK, bytesType, content)
+	return nil
+}
+
+const bytesType = "application/octet-stream"
 
 // parameters returns the query. One that is not known is refused, since ?sandbox=x must not run a command in the default one.
 func parameters(r *http.Request, known ...string) (url.Values, error) {

@@ -71,7 +71,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (s *Server) routes() http.Handler {
-	mcp := sync.OnceValue(func() http.Handler { return server.OverHTTP(s.options.Version, s.tools, s.call) })
+	mcp := sync.OnceValue(func() http.Handler { return server.OverHTTP(s.options.Version, s.options.Service, s.tools, s.call) })
 	api := http.NewServeMux()
 	api.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) { mcp().ServeHTTP(w, r) })
 	for path, e := range map[string]endpoint{
@@ -80,6 +80,7 @@ func (s *Server) routes() http.Handler {
 		"/v1/views/{name}":  {http.MethodGet, s.showView},
 		"/v1/exec":          {http.MethodPost, s.streamExec},
 		"/v1/events":        {http.MethodGet, s.streamEvents},
+		"/v1/artifacts":     {http.MethodGet, s.sendArtifact},
 		"/metrics":          {http.MethodGet, s.writeMetrics},
 		"/openapi.json":     {http.MethodGet, s.writeOpenAPI},
 		"/sandbox_mcp.py":   {http.MethodGet, writePythonClient},

@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 
 const paths = {
   box: "M12 3l8 4.5v9L12 21l-8-4.5v-9zM4 7.5l8 4.5 8-4.5M12 12v9",
+  pulse: "M3 12h4l3-7 4 14 3-7h4",
   terminal: "M5 7l5 5-5 5M13 17h6",
   changes: "M12 4v10M7 9h10M7 19h10",
   globe: "M12 3a9 9 0 100 18 9 9 0 000-18zM3 12h18M12 3c-5 5-5 13 0 18 5-5 5-13 0-18z",

@@ -2,10 +2,11 @@
 
 import { hasKey, post, setKey, sleep } from "./api.js";
 import { h, mount, redraw } from "./dom.js";
+import { EVERYTHING, openEverything } from "./everything.js";
 import { icon } from "./icons.js";
 import { project, refreshProject } from "./project.js";
 import { openSandbox } from "./sandbox.js";
-import { inTreeOrder, tree } from "./tree.js";
+import { tree } from "./tree.js";
 import { ask, button, empty, explainApproval, loading, textField, toast } from "./widgets.js";
 
 const route = { sandbox: null, tab: null }; // mirrored in the address's fragment
@@ -39,20 +40,21 @@ function go(change) {
   pollPanels();
 }
 
-/** Returns the sandbox to show, and has its panels open. */
+/** Returns the sandbox to show, or EVERYTHING, and has its page open. */
 function current() {
-  const boxes = inTreeOrder(project.sandboxes ?? []).map(({ box }) => box);
-  const named = (name) => boxes.find((box) => box.name === name);
-  const box = named(route.sandbox) ?? named(opened?.name) ?? named("default") ?? boxes.find((b) => b.state === "running") ?? boxes[0];
-  if (box?.name !== opened?.name) {
+  const boxes = project.sandboxes ?? [];
+  const named = (name) => [EVERYTHING, ...boxes].find((box) => box.name === name);
+  const staying = opened?.name !== EVERYTHING.name && named(opened?.name);
+  const box = named(route.sandbox) || staying || named("default") || boxes.find((b) => b.state === "running") || EVERYTHING;
+  if (box.name !== opened?.name) {
     opened?.close();
-    opened = box && openSandbox(box.name);
+    opened = box === EVERYTHING ? openEverything() : openSandbox(box.name);
   }
   return box;
 }
 
 async function pollPanels() {
-  const box = project.access && current();
+  const box = project.access && project.sandboxes && current();
   if (box && !project.failure) await opened.poll(box, route.tab);
   redraw();
 }
@@ -67,9 +69,7 @@ function page() {
     sidebar(box),
     h("main", null,
       project.failure && h("div", { class: "banner", role: "alert" }, icon("alert"), `${project.failure.message} This is how things last stood; trying again.`),
-      box
-        ? opened.view(box, route.tab, (tab) => go({ tab }))
-        : empty("box", "No sandboxes yet", "One appears here as soon as your agent runs a command in this project. To try it now:", h("code", null, "sandbox-mcp exec -- uname -a"))));
+      opened.view(box, route.tab, (tab) => go({ tab }))));
 }
 
 function sidebar(box) {
@@ -77,8 +77,7 @@ function sidebar(box) {
     h("header", null,
       h("img", { src: "/assets/logo.svg", alt: "" }),
       h("div", null, h("strong", null, project.dir.split("/").at(-1)), h("small", { title: project.dir }, project.dir))),
-    h("h2", null, "Sandboxes", h("span", null, project.sandboxes.length)),
-    tree(project.sandboxes, box?.name, (sandbox) => go({ sandbox })),
+    tree(project.sandboxes, box.name, (sandbox) => go({ sandbox })),
     h("footer", null,
       project.access.can_approve
         ? h("span", { class: "access" }, icon("shield"), "You can approve")

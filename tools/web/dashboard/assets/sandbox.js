@@ -51,7 +51,7 @@ async function destroy({ name, state, parent }) {
     choices: [{ label: "Destroy", kind: "danger" }],
   });
   if (!answer) return;
-  await (parent ? tool("destroy_child", { name }) : tool("destroy", { sandbox: name, wipe_workspace: !keeps || "wipe" in answer }));
+  await tool("destroy", { sandbox: name, wipe_workspace: !keeps || "wipe" in answer });
   return `Destroyed ${name}.`;
 }
 
