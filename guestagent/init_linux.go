@@ -38,7 +38,10 @@ func (ownSystem) furnish(req wire.SetupRequest, keeper wire.Caller) ([]string, e
 	if err := netif.Start(keeper); err != nil {
 		return nil, fmt.Errorf("set up the network (the kernel needs nftables with NAT): %w", err)
 	}
-	return boot.Configure(req), nil
+	if req.Bare {
+		return boot.Configure(req), nil
+	}
+	return boot.Configure(req), fillWorkspace()
 }
 
 func (ownSystem) lookupUser(name string) (proc.User, error) { return proc.LookupUser(name) }

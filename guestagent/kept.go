@@ -74,11 +74,15 @@ func (a *agent) loadState() shell.State {
 	if !ok || !filepath.IsAbs(string(kept.Dir)) {
 		return a.base
 	}
-	set := map[string]string{}
-	for name, value := range kept.Set {
-		set[name] = string(value)
+	return shell.State{Dir: string(kept.Dir), Env: a.base.Env}.With(asText(kept.Set), kept.Unset)
+}
+
+func asText(variables map[string][]byte) map[string]string {
+	text := map[string]string{}
+	for name, value := range variables {
+		text[name] = string(value)
 	}
-	return shell.State{Dir: string(kept.Dir), Env: a.base.Env}.With(set, kept.Unset)
+	return text
 }
 
 func (a *agent) saveJob(j *job) {

@@ -56,7 +56,7 @@ func (p *Project) resize(ctx context.Context, old state.Sandbox, req Request) (i
 		if name, err := imageName(req.Image); err != nil {
 			return nil, err
 		} else if name != old.Image {
-			return nil, fmt.Errorf("sandbox %q runs the image %s; `destroy` it, which keeps its workspace, then create it again", old.Name, old.Image)
+			return nil, fmt.Errorf("sandbox %q runs the image %s; `restore` gives it another and keeps its workspace", old.Name, old.Image)
 		}
 	}
 	record := old
@@ -100,6 +100,9 @@ func (p *Project) change(ctx context.Context, name string, work func(state.Sandb
 	if errors.Is(err, state.ErrNotFound) {
 		return noSandbox(name)
 	}
+	if err == nil {
+		err = p.finishSwap(record)
+	}
 	if err != nil {
 		return err
 	}
@@ -127,24 +130,31 @@ func (p *Project) dropSystem(dir keeper.Dir) error {
 	return p.discard(dir.Volume(vm.SystemVolume))
 }
 
-// Reset stops a sandbox and drops its system layer, so that it next starts as its image.
-func (p *Project) Reset(ctx context.Context, name string, wipeWorkspace bool) error {
-	return p.change(ctx, name, func(record state.Sandbox) error {
+// Reset stops a sandbox and drops its system layer, so that it next starts as
+// its image, which is the snapshot that it was last restored from, if any.
+func (p *Project) Reset(ctx context.Context, name string, wipeWorkspace bool) (res Restored, err error) {
+	err = p.change(ctx, name, func(record state.Sandbox) error {
+		res.Image = record.Image
 		if err := refuseChild(record, "reset"); err != nil {
 			return err
 		}
 		if err := p.stop(ctx, record); err != nil {
 			return err
 		}
+		if !record.Destroyed && !drivers.Name(record.Driver).Native() {
+			res.KeptPrevious, err = p.swap(context.WithoutCancel(ctx), swap{id: newID(), old: record, next: record, workspace: wipeWorkspace})
+			return err
+		}
 		if err := p.countAfresh(ctx, name); err != nil {
 			return err
 		}
-		dir := p.dir(record.ID)
+		dir := p.dir(record.ID) // with no image, there is no snapshot either
 		if wipeWorkspace {
 			return errors.Join(p.dropSystem(dir), p.discard(dir.Volume(vm.DataVolume)))
 		}
 		return p.dropSystem(dir)
 	})
+	return res, err
 }
 
 // Destroy removes a sandbox. Unless it is wiped, the workspace waits for the next of that name.
@@ -153,12 +163,12 @@ func (p *Project) Destroy(ctx context.Context, name string, wipeWorkspace bool) 
 		if err := p.stop(ctx, record); err != nil || record.Child != nil { // a child leaves nothing
 			return err
 		}
+		if record.Digest != "" {
+			defer p.tidy()
+		}
 		dir := p.dir(record.ID)
 		if wipeWorkspace {
-			if err := p.discard(string(dir)); err != nil {
-				return err
-			}
-			return state.Sandboxes.Delete(ctx, p.store, record.Key)
+			return p.wipe(ctx, record)
 		}
 		if err := p.dropSystem(dir); err != nil {
 			return err
@@ -166,6 +176,14 @@ func (p *Project) Destroy(ctx context.Context, name string, wipeWorkspace bool) 
 		kept := state.Sandbox{Key: record.Key, ID: record.ID, Driver: record.Driver, Created: record.Created, Destroyed: true}
 		return state.Sandboxes.Write(ctx, p.store, kept)
 	})
+}
+
+// wipe removes all of a stopped sandbox.
+func (p *Project) wipe(ctx context.Context, record state.Sandbox) error {
+	if err := p.discard(string(p.dir(record.ID))); err != nil {
+		return err
+	}
+	return state.Sandboxes.Delete(ctx, p.store, record.Key)
 }
 
 // Unexpose closes the forward on a port of the host, whichever sandbox has it,

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/hostfs"
@@ -38,6 +39,10 @@ type Manager struct {
 	// measured is the memory that the host's sandboxes use.
 	measured measurement
 	chores   sync.WaitGroup
+	sizes    struct {
+		mu     sync.Mutex
+		byPath map[string]int64 // of folders that never change
+	}
 }
 
 // NewManager touches nothing on disk.
@@ -77,8 +82,14 @@ func (m *Manager) discard(path string) error {
 	return nil
 }
 
-// sweep removes what killed processes left: trash, and spares with no keeper.
+// sweep removes what killed processes left, and what nothing needs.
 func (m *Manager) sweep() {
+	m.sweepLeftovers()
+	_, _ = m.collectWithin(context.Background(), time.Minute, false) // the next server tries again
+}
+
+// sweepLeftovers removes trash, and spares with no keeper.
+func (m *Manager) sweepLeftovers() {
 	trash, _ := os.ReadDir(m.path("trash"))
 	for _, entry := range trash {
 		_ = hostfs.RemoveAll(m.path("trash", entry.Name())) // another process may be at it too

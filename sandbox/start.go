@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"sandbox-mcp/internal/agentbin"
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/egress"
-	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/progress"
 	"sandbox-mcp/internal/wire"
@@ -97,6 +95,9 @@ func (p *Project) launch(ctx context.Context, record state.Sandbox, plan keeper.
 		return nil, fmt.Errorf("start sandbox %q: %w", record.Name, err)
 	}
 	defer seat.Close()
+	if err := p.readyVolumes(ctx, record, plan); err != nil {
+		return nil, fmt.Errorf("start sandbox %q: %w", record.Name, err)
+	}
 	progress.Step(ctx, "Starting the sandbox")
 	c, lease, err := p.dir(record.ID).Start(ctx, plan, p.identity(record))
 	if err != nil {
@@ -248,39 +249,8 @@ func (m *Manager) plan(ctx context.Context, record state.Sandbox) (plan keeper.P
 			Disk: int64(shape.Disk), Virtualization: shape.Virtualization && record.Child == nil, Cold: m.Config.ColdBoot,
 		},
 	}
-	if record.Digest == "" {
-		host, ok := driver.(vm.HostImager)
-		if !ok {
-			return plan, info, fmt.Errorf("the image %q exists only in a container; name another, such as %s", vm.HostImage, name.DefaultImage())
-		}
-		plan.Setup.Env = host.HostEnv()
-		plan.Spec.Image, err = host.HostImage(ctx)
-		return plan, info, err
-	}
-	img, err := m.blobs.Get(record.Digest)
-	if err != nil {
-		return plan, info, fmt.Errorf("image %s: %w", record.Image, err)
-	}
-	plan.Setup.Env, plan.Setup.User = img.Env, img.User
-	plan.Spec.Image = m.unpackedDir(name, img.ChainID)
-	if loser, ok := driver.(vm.ImageLoser); ok && loser.Lost(ctx, plan.Spec.Image) {
-		if err := m.discard(plan.Spec.Image); err != nil {
-			return plan, info, err
-		}
-	}
-	err = hostfs.BuildOnce(ctx, plan.Spec.Image, func(scratch string) error {
-		return keeper.Unpacking{
-			Driver: name, Options: m.drivers, Store: m.path(imagesDir), Name: record.Image, Layers: img.Layers, Dir: scratch,
-		}.Run(ctx)
-	})
-	if err != nil {
-		err = fmt.Errorf("unpack image %s: %w", record.Image, err)
-	}
+	err = m.planImage(ctx, driver, record, &plan)
 	return plan, info, err
-}
-
-func (m *Manager) unpackedDir(driver drivers.Name, chainID string) string {
-	return filepath.Join(m.path("unpacked"), string(driver.Isolation())+"-"+chainID)
 }
 
 func (p *Project) undoCreate(ctx context.Context, record, old state.Sandbox) error {

@@ -95,6 +95,10 @@ func (p *Project) startThrowaway(ctx context.Context, record state.Sandbox, plan
 	if lease.Close(); !errors.Is(err, keeper.ErrNotRunning) {
 		return nil, nil, err
 	}
+	record.ID = id
+	if err := p.readyVolumes(ctx, record, plan); err != nil {
+		return nil, nil, err
+	}
 	return p.dir(id).Start(ctx, plan, identity)
 }
 

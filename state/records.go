@@ -25,6 +25,8 @@ type Sandbox struct {
 	Syncs    []Sync    `json:"syncs,omitempty"`
 	// Destroyed says that only the data volume is left, for the next sandbox of this name.
 	Destroyed bool `json:"destroyed,omitempty"`
+	// Swap names the last reset or restore, so that one that was interrupted can be finished.
+	Swap string `json:"swap,omitempty"`
 	// Child is set if another sandbox spawned it.
 	Child *Child `json:"child,omitempty"`
 	// Spawned counts its children and grandchildren since it was made or reset.

@@ -79,20 +79,27 @@ type removal struct {
 	Name          string `json:"name"`
 	WorkspaceKept bool   `json:"workspace_kept"`
 	verb          string
+	image         string // that a reset returns to
 }
 
 func (r removal) text() string {
-	if r.WorkspaceKept {
-		return fmt.Sprintf("%s %s; its workspace is kept.", r.verb, r.Name)
+	did := r.verb + " " + r.Name
+	if r.image != "" {
+		did += " to the image " + r.image
 	}
-	return fmt.Sprintf("%s %s and wiped its workspace.", r.verb, r.Name)
+	if r.WorkspaceKept {
+		return did + "; its workspace is kept."
+	}
+	return did + " and wiped its workspace."
 }
 
 func resetTool(ctx context.Context, s *Service, in resetInput) (removal, error) {
-	return removal{in.Sandbox, !in.WipeWorkspace, "Reset"}, s.Reset(ctx, in.Sandbox, in.WipeWorkspace)
+	res, err := s.Reset(ctx, in.Sandbox, in.WipeWorkspace)
+	notePrevious(ctx, res.KeptPrevious, in.WipeWorkspace)
+	return removal{in.Sandbox, !in.WipeWorkspace, "Reset", res.Image}, err
 }
 
 func destroyTool(ctx context.Context, s *Service, in destroyInput) (removal, error) {
 	in.WipeWorkspace = in.WipeWorkspace || s.IsChild(ctx, in.Sandbox)
-	return removal{in.Sandbox, !in.WipeWorkspace, "Destroyed"}, s.Destroy(ctx, in.Sandbox, in.WipeWorkspace)
+	return removal{in.Sandbox, !in.WipeWorkspace, "Destroyed", ""}, s.Destroy(ctx, in.Sandbox, in.WipeWorkspace)
 }

@@ -68,12 +68,13 @@ type statusOutput struct {
 		Ready int `json:"ready"`
 		Size  int `json:"size"`
 	} `json:"pool"`
+	Disk sandbox.DiskUse `json:"disk"`
 	listOutput
 }
 
 func (o statusOutput) text() string {
-	return fmt.Sprintf("New sandboxes get isolation %s (driver %s, accelerated: %t).\nLimits: %s.\nProject: %s\nPool: %d of %d ready.\n%s",
-		o.Isolation, o.Driver, o.Accelerated, describeLimits(o.Limits), o.Project, o.Pool.Ready, o.Pool.Size, lines(o.Sandboxes, "No sandbox is running."))
+	return fmt.Sprintf("New sandboxes get isolation %s (driver %s, accelerated: %t).\nLimits: %s.\nProject: %s\nPool: %d of %d ready.\n%v\n%s",
+		o.Isolation, o.Driver, o.Accelerated, describeLimits(o.Limits), o.Project, o.Pool.Ready, o.Pool.Size, o.Disk, lines(o.Sandboxes, "No sandbox is running."))
 }
 
 func describeLimits(l vm.Limits) string {
@@ -98,7 +99,7 @@ func statusTool(ctx context.Context, s *Service, _ struct{}) (out statusOutput, 
 	if out.Limits = info.Limits; driver.Isolation() == config.VM {
 		out.Limits = vm.HardwareLimits()
 	}
-	out.Pool.Ready, out.Pool.Size = s.Spares(), s.Config.Pool
+	out.Pool.Ready, out.Pool.Size, out.Disk = s.Spares(), s.Config.Pool, s.DiskUse()
 	out.listOutput, err = s.list(ctx, true)
 	return out, err
 }

@@ -80,6 +80,7 @@ var Core = sync.OnceValue(func() []Tool {
 		portTools(),
 		networkTools(),
 		lifecycleTools(),
+		imageTools(),
 		reportTools(),
 		childTools(),
 	)

@@ -24,7 +24,9 @@ func (r *root) holdImage(volume string) {
 		Own:    map[string]bool{},
 		Shared: map[string]func([]byte) []byte{"/etc/hosts": withoutOwnHosts},
 	}
-	for _, path := range []string{"/tmp", "/etc/hostname", "/etc/resolv.conf", "/etc/apt/apt.conf.d/zz-sandbox-mcp"} {
+	for _, path := range []string{
+		"/tmp", "/etc/hostname", "/etc/resolv.conf", "/etc/apt/apt.conf.d/zz-sandbox-mcp", "/usr/local/bin/" + wire.ControlProgram, wire.ControlSocket,
+	} {
 		claim(path)
 	}
 }

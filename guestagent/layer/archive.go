@@ -27,6 +27,7 @@ type archive struct {
 	tar    *tar.Writer
 	links  map[inode]string // the first name of each file that has several
 	due    []*tar.Header    // folders that are written only once something in them is
+	omit   map[inode]bool   // folders that addTree leaves out
 	buffer []byte
 }
 
@@ -174,10 +175,13 @@ func (a *archive) addContent(h *tar.Header, content io.Reader) error {
 	return err
 }
 
-// addTree writes e and all that is below it.
-func (a *archive) addTree(e *entry, name string) error {
+// addTree writes e and all that is below it. With alone, a folder hides what lower layers have there.
+func (a *archive) addTree(e *entry, name string, alone bool) error {
 	if !e.is(unix.S_IFDIR) {
 		return packError(name, a.addFile(e, name))
+	}
+	if a.omit[inode{e.Dev, e.Ino}] {
+		return nil
 	}
 	dir, err := e.open()
 	if err != nil {
@@ -187,11 +191,14 @@ func (a *archive) addTree(e *entry, name string) error {
 	h := e.header(name+"/", tar.TypeDir)
 	a.addXattrs(h, dir)
 	entries, err := list(dir)
-	if err = errors.Join(err, a.write(h)); err != nil {
+	if err = errors.Join(err, a.write(h)); err == nil && alone {
+		err = a.write(&tar.Header{Name: name + "/" + opaque, Typeflag: tar.TypeReg})
+	}
+	if err != nil {
 		return packError(name, err)
 	}
 	for _, child := range entries {
-		if err := a.addTree(child, name+"/"+child.name); err != nil {
+		if err := a.addTree(child, name+"/"+child.name, false); err != nil {
 			return err
 		}
 	}
@@ -202,17 +209,17 @@ func packError(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("pack %.300q: %w", "/"+name, err)
+	return fmt.Errorf("pack %.300q: %w", path.Join("/", name), err)
 }
 
-// PackFolder writes a layer that has the whole of one folder of root, which is a descriptor.
+// PackFolder writes a layer that replaces one folder of root, which is a descriptor.
 func PackFolder(w io.Writer, root int, name string) error {
 	e, err := lookUp(root, name)
 	if err != nil {
 		return packError(name, err)
 	}
 	a := newArchive(w)
-	if err := a.addTree(e, name); err != nil {
+	if err := a.addTree(e, name, true); err != nil {
 		return err
 	}
 	return a.close()

@@ -37,7 +37,7 @@ type marked struct {
 	changed  unix.Timespec
 	deleted  bool
 	opaque   bool
-	folder   *tar.Header // nil for anything else
+	folder   *tar.Header // nil for anything but a folder that the layers have
 	children Mark
 }
 
@@ -109,7 +109,13 @@ func (p *packer) folder(e, below *entry, at string, was *marked) (*marked, error
 	}
 	if at != "/" {
 		p.due = append(p.due, now.folder)
-		defer func() { p.due = slices.DeleteFunc(p.due, func(h *tar.Header) bool { return h == now.folder }) }()
+		defer func(isNew bool) {
+			if last := len(p.due) - 1; last >= 0 && p.due[last] == now.folder {
+				if p.due = p.due[:last]; isNew {
+					now.folder = nil // no layer has it yet
+				}
+			}
+		}(old.folder == nil)
 	}
 	_, isMount := p.Uppers[at]
 	switch {

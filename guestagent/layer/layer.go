@@ -35,7 +35,15 @@ type applier struct {
 
 // Apply reads a layer to its end and applies it below root.
 func Apply(root string, layer io.Reader) error {
-	a := &applier{root: root, written: map[string]bool{}, buffer: make([]byte, bufferSize)}
+	a := newApplier(root)
+	return a.read(layer, a.apply)
+}
+
+func newApplier(root string) *applier {
+	return &applier{root: root, written: map[string]bool{}, buffer: make([]byte, bufferSize)}
+}
+
+func (a *applier) read(layer io.Reader, apply func(*tar.Header, io.Reader) error) error {
 	buffered := bufio.NewReaderSize(layer, bufferSize)
 	for archive := tar.NewReader(buffered); ; {
 		header, err := archive.Next()
@@ -45,7 +53,7 @@ func Apply(root string, layer io.Reader) error {
 		if err != nil {
 			return fmt.Errorf("read the layer: %w", err)
 		}
-		if err := a.apply(header, archive); err != nil {
+		if err := apply(header, archive); err != nil {
 			return fmt.Errorf("unpack %q: %w", header.Name, err)
 		}
 	}
@@ -73,11 +81,17 @@ func (a *applier) apply(header *tar.Header, content io.Reader) error {
 			return a.hide(filepath.Join(dir, name))
 		}
 		return errors.New("a whiteout names no file")
-	case header.Typeflag == tar.TypeChar || header.Typeflag == tar.TypeBlock:
+	}
+	return a.place(path, header, content)
+}
+
+// place makes an entry at path, in place of anything there but a folder for a folder.
+func (a *applier) place(path string, header *tar.Header, content io.Reader) error {
+	if header.Typeflag == tar.TypeChar || header.Typeflag == tar.TypeBlock {
 		return nil // every sandbox gets its own /dev
 	}
 	err := a.create(path, header, content)
-	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(dir, 0o755) == nil {
+	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(filepath.Dir(path), 0o755) == nil {
 		err = a.create(path, header, content)
 	}
 	if errors.Is(err, fs.ErrExist) {

@@ -68,6 +68,7 @@ func rootCommand(version string) *cobra.Command {
 		listCommand(),
 		stopCommand(),
 		imageCommand(),
+		pruneCommand(),
 		allowCommand(),
 		secretCommand(),
 		auditCommand(),

@@ -23,9 +23,9 @@ const (
 	bzip2Magic = "BZh"
 )
 
-// decompress goes by r's first bytes, since media types and file names are
+// Decompress goes by r's first bytes, since media types and file names are
 // often wrong. Closing the result does not close r.
-func decompress(r io.Reader) (io.ReadCloser, error) {
+func Decompress(r io.Reader) (io.ReadCloser, error) {
 	buffered, head, err := peek(r)
 	switch {
 	case err != nil:

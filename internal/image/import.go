@@ -70,7 +70,7 @@ func (im importer) fromPath(ctx context.Context, file string) (*document, error)
 // fromTar stages the uncompressed tar. That is the layer of a root file system,
 // and for the other formats a copy in which to seek.
 func (im importer) fromTar(ctx context.Context, r io.Reader) (*document, error) {
-	plain, err := decompress(r)
+	plain, err := Decompress(r)
 	if err != nil {
 		return nil, damagedArchive(err)
 	}

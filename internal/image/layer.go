@@ -15,16 +15,18 @@ import (
 // OpenLayer streams the layer's uncompressed tar. If that does not match the
 // diff ID, the last Read fails in place of io.EOF. So trust nothing under the
 // image's ChainID before io.EOF, which comes after the tar's own end marker.
-func (s *Store) OpenLayer(l Layer) (io.ReadCloser, error) {
+func (s *Store) OpenLayer(l Layer) (io.ReadCloser, error) { return openLayer(l, s.blob) }
+
+func openLayer(l Layer, locate func(v1.Hash) string) (io.ReadCloser, error) {
 	digest, err := v1.NewHash(l.Digest)
 	if err != nil {
 		return nil, fmt.Errorf("open layer: %w", err)
 	}
-	f, err := os.Open(s.blob(digest))
+	f, err := os.Open(locate(digest))
 	if err != nil {
 		return nil, fmt.Errorf("open layer: %w; pull or import the image again", err)
 	}
-	tar, err := decompress(f)
+	tar, err := Decompress(f)
 	if err != nil {
 		f.Close()
 		return nil, fmt.Errorf("open layer %s: %w", l.Digest, err)

@@ -73,7 +73,7 @@ func TestPull(t *testing.T) {
 	unique := img.Layers[0].Size + img.Layers[1].Size
 	want := &Image{
 		Digest: must(source.Digest()).String(), ChainID: img.ChainID, Size: unique + img.Layers[2].Size, Layers: img.Layers,
-		Env: []string{"A=b"}, User: "app", WorkingDir: "/srv", Arch: "amd64",
+		Config: v1.Config{Env: []string{"A=b"}, User: "app", WorkingDir: "/srv"}, Arch: "amd64",
 	}
 	if diff := cmp.Diff(want, img) + cmp.Diff(want, must(s.Get(img.Digest))); diff != "" {
 		t.Error(diff)

@@ -3,7 +3,6 @@ package image
 import (
 	"bytes"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"io"
 	"io/fs"
@@ -15,29 +14,27 @@ import (
 	"sandbox-mcp/internal/hostfs"
 )
 
-// stage gathers the new blobs of one image beside the store, so that a pull or
-// import that fails adds nothing to it.
+// stage gathers the new blobs of one image beside the store, so that a pull,
+// import or build that fails adds nothing to it.
 type stage struct {
 	store *Store
 	dir   string
+	lock  io.Closer
 }
 
-// add stores the image that fill stages.
+// add stores the image from elsewhere that fill stages.
 func (s *Store) add(fill func(*stage) (*document, error)) (*Image, error) {
-	s.dropAbandonedStages()
-	st := &stage{s, filepath.Join(s.partialDir(), rand.Text())}
-	lock, err := hostfs.TryLock(st.lockFile())
+	st, err := s.newStage()
 	if err != nil {
 		return nil, err
 	}
-	defer lock.Close()
-	defer st.drop()
-	if err := os.Mkdir(st.dir, 0o700); err != nil {
-		return nil, err
-	}
+	defer st.close()
 	doc, err := fill(st)
 	if err != nil {
 		return nil, err
+	}
+	if !doc.image().Portable() {
+		return nil, errors.New("its manifest has annotations that only this store may write; make the archive with `sandbox-mcp image export`")
 	}
 	if err := st.commit(doc); err != nil {
 		return nil, err
@@ -45,12 +42,30 @@ func (s *Store) add(fill func(*stage) (*document, error)) (*Image, error) {
 	return doc.image(), nil
 }
 
+func (s *Store) newStage() (_ *stage, err error) {
+	s.dropAbandonedStages()
+	st := &stage{store: s, dir: filepath.Join(s.partialDir(), rand.Text())}
+	if st.lock, err = hostfs.TryLock(st.lockFile()); err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(st.dir, 0o700); err != nil {
+		st.close()
+		return nil, err
+	}
+	return st, nil
+}
+
+func (st *stage) close() {
+	st.drop()
+	st.lock.Close()
+}
+
 // dropAbandonedStages removes what killed processes left. A stage's lock is
 // taken before its folder is made, so a folder with a free lock has no owner.
 func (s *Store) dropAbandonedStages() {
 	entries, _ := os.ReadDir(s.partialDir())
 	for _, entry := range entries {
-		st := stage{s, filepath.Join(s.partialDir(), entry.Name())}
+		st := stage{store: s, dir: filepath.Join(s.partialDir(), entry.Name())}
 		if entry.IsDir() && !hostfs.HeldExclusively(st.lockFile()) {
 			st.drop()
 		}
@@ -67,17 +82,16 @@ func (st *stage) drop() {
 }
 
 // put stages r under the digest that it turns out to have. It is safe for concurrent use.
-func (st *stage) put(r io.Reader) (v1.Descriptor, error) {
-	file, hash := filepath.Join(st.dir, rand.Text()), sha256.New()
-	if err := hostfs.WriteFrom(file, io.TeeReader(r, hash)); err != nil {
-		return v1.Descriptor{}, err
-	}
-	info, err := os.Stat(file)
+func (st *stage) put(r io.Reader) (blob v1.Descriptor, err error) {
+	f, err := os.CreateTemp(st.dir, "")
 	if err != nil {
-		return v1.Descriptor{}, err
+		return blob, err
 	}
-	blob := v1.Descriptor{Digest: asDigest(hash.Sum(nil)), Size: info.Size()}
-	return blob, os.Rename(file, st.blob(blob.Digest))
+	blob.Digest, blob.Size, err = writeBlob(f, r)
+	if err = errors.Join(err, f.Close()); err != nil {
+		return blob, err
+	}
+	return blob, os.Rename(f.Name(), st.blob(blob.Digest))
 }
 
 // commit moves the image's blobs into the store. The manifest goes last, so an
@@ -88,10 +102,15 @@ func (st *stage) commit(doc *document) error {
 			return err
 		}
 	}
+	return st.keep(doc.blobs())
+}
+
+// keep moves blobs into the store, in order.
+func (st *stage) keep(digests []v1.Hash) error {
 	if err := os.MkdirAll(st.store.blobDir(), 0o700); err != nil {
 		return err
 	}
-	for _, digest := range doc.blobs() {
+	for _, digest := range digests {
 		err := os.Rename(st.blob(digest), st.store.blob(digest))
 		if errors.Is(err, fs.ErrNotExist) { // stored before, so never staged
 			_, err = os.Stat(st.store.blob(digest))

@@ -6,7 +6,7 @@
 // The store's folder holds:
 //
 //	blobs/HEX        manifests, configs and layers, by SHA-256
-//	partial/ID/      blobs of a pull or import that has not finished
+//	partial/ID/      blobs of a pull, import or draft that has not finished
 //	partial/ID.lock  held for as long as that one runs
 //	lock             shared by Hold, exclusive in Collect
 package image
@@ -19,6 +19,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -73,21 +74,36 @@ func (s *Store) Hold(ctx context.Context) (io.Closer, error) {
 	return lock, nil
 }
 
-// Collect deletes everything but the images whose digests keep returns, and
-// reports the bytes freed. It calls keep once every Hold is closed, so the
-// caller must not have one open.
-func (s *Store) Collect(ctx context.Context, keep func() ([]string, error)) (freed int64, err error) {
-	lock, err := hostfs.Lock(ctx, s.lockFile())
+// Roots is what Collect keeps, by digest.
+type Roots struct{ Images, Layers []string }
+
+// Collect deletes everything but the roots that keep returns, and reports the
+// bytes freed. It calls keep once every Hold is closed, so the caller must not
+// have one open.
+func (s *Store) Collect(ctx context.Context, keep func() (Roots, error)) (freed int64, err error) {
+	lock, err := hostfs.TryLock(s.lockFile())
+	for ; errors.Is(err, hostfs.ErrLocked); lock, err = hostfs.TryLock(s.lockFile()) {
+		select { // polling, since a queued lock could hold up new Holds, and one may be nested in another
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
 	if err != nil {
 		return 0, err
 	}
 	defer lock.Close()
-	digests, err := keep()
+	roots, err := keep()
 	if err != nil {
 		return 0, err
 	}
 	used := map[string]bool{}
-	for _, digest := range digests {
+	for _, digest := range roots.Layers {
+		if hash, err := v1.NewHash(digest); err == nil {
+			used[s.blob(hash)] = true
+		}
+	}
+	for _, digest := range roots.Images {
 		doc, err := s.read(digest)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue

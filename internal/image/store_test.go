@@ -11,8 +11,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-func keeping(digests ...string) func() ([]string, error) {
-	return func() ([]string, error) { return digests, nil }
+func keeping(digests ...string) func() (Roots, error) {
+	return func() (Roots, error) { return Roots{Images: digests}, nil }
 }
 
 func TestCollectKeepsSharedLayers(t *testing.T) {
@@ -23,7 +23,7 @@ func TestCollectKeepsSharedLayers(t *testing.T) {
 	abandonStage(t, s)
 	want := storedBytes(s) - size
 
-	_, err := s.Collect(t.Context(), func() ([]string, error) { return nil, errors.New("no names") })
+	_, err := s.Collect(t.Context(), func() (Roots, error) { return Roots{}, errors.New("no names") })
 	wantError(t, err, "no names")
 	freed, err := s.Collect(t.Context(), keeping(kept.Digest, digestOf(nil).String()))
 	check(t, err)

@@ -7,9 +7,15 @@ import (
 	"sandbox-mcp/internal/wire"
 )
 
-// layerRoutes passes on the streams that carry layers. None of them needs the machine to have a name.
+// layerRoutes passes on the calls that carry layers. None of them needs the machine to have a name.
 func (k *keeper) layerRoutes(m *wire.Mux) {
-	for _, op := range []string{string(wire.Pack), string(wire.Unpack), string(wire.Freeze), string(wire.PutTree), string(wire.GetTree)} {
+	streams := []string{string(wire.Pack), string(wire.Unpack), string(wire.Freeze), string(wire.PutTree), string(wire.GetTree)}
+	m.Handle(string(wire.Inherit), tracked(k, false, k.relay(string(wire.Inherit))))
+	if k.plan.Errand {
+		k.errandRoutes(m)
+		streams = append(streams, string(wire.BuildRun), string(wire.BuildCopy), string(wire.BuildRead), string(wire.BuildPack))
+	}
+	for _, op := range streams {
 		m.HandleStream(op, func(ctx context.Context, request []byte, caller *wire.Stream) ([]byte, error) {
 			return tracked(k, false, func(ctx context.Context, request json.RawMessage) ([]byte, error) {
 				return k.relayLayers(ctx, op, request, caller)

@@ -126,6 +126,7 @@ func cached(ctx context.Context, src Source, identity string, fetch fetcher) (*K
 	if err != nil {
 		return nil, err
 	}
+	markUsed(dir)
 	var m manifest
 	data, err := os.ReadFile(filepath.Join(dir, manifestFile))
 	if err == nil {

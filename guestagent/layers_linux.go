@@ -1,11 +1,12 @@
-//go:build linux
-
 package guestagent
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -17,6 +18,8 @@ import (
 func (a *agent) layerRoutes(m *wire.Mux) {
 	wire.Unpack.Handle(m, a.unpack)
 	wire.Pack.Handle(m, a.pack)
+	wire.Inherit.Handle(m, a.inherit)
+	(&builder{agent: a}).addRoutes(m)
 }
 
 // unpack applies a layer to the root, which in a machine with no image is the image being made.
@@ -39,6 +42,34 @@ func (a *agent) pack(_ context.Context, req wire.PackRequest, s *wire.Stream) (n
 	}
 	_, err = packSystem(s, nil)
 	return a.variables(a.session.State()), err
+}
+
+func (a *agent) inherit(_ context.Context, v wire.Variables) (wire.None, error) {
+	a.session.Update("", asText(v.Set), v.Unset)
+	return wire.None{}, nil
+}
+
+// fillWorkspace gives an empty workspace what the image has in that folder, which it would otherwise hide.
+func fillWorkspace() error {
+	var below unix.Stat_t
+	err := unix.Fstatat(boot.System.Image, wire.Workspace[1:], &below, unix.AT_SYMLINK_NOFOLLOW)
+	if err != nil || below.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return nil
+	}
+	if entries, _ := os.ReadDir(wire.Workspace); len(entries) > 0 {
+		return nil
+	}
+	owner, _ := os.Stat(wire.Workspace)
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() { w.CloseWithError(layer.PackFolder(w, boot.System.Image, wire.Workspace[1:])) }()
+	if err := layer.Apply("/", r); err != nil {
+		return fmt.Errorf("copy the image's %s: %w", wire.Workspace, err)
+	}
+	if owner != nil { // the folder itself stays the image's user's
+		_ = os.Lchown(wire.Workspace, int(owner.Sys().(*syscall.Stat_t).Uid), int(owner.Sys().(*syscall.Stat_t).Gid))
+	}
+	return nil
 }
 
 func packSystem(w io.Writer, since layer.Mark) (layer.Mark, error) {
