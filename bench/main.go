@@ -19,6 +19,7 @@ import (
 func allRows() []row {
 	return slices.Concat(
 		callRows(),
+		processRows(),
 		startRows(),
 		childrenRows(),
 		portRows(),
@@ -58,5 +59,5 @@ func run(pattern string) error {
 		}
 		fmt.Println(line)
 	}
-	return errors.Join(err, container.close(), vm.close())
+	return errors.Join(err, container.close(), processTier.close(), vm.close())
 }

@@ -6,6 +6,7 @@ import (
 
 	"sandbox-mcp/internal/testkit"
 	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/shell"
 )
 
 func testExec(t *testing.T, g Guest) {
@@ -13,22 +14,25 @@ func testExec(t *testing.T, g Guest) {
 	equal(t, "stdout", text(res.Stdout), "in\n")
 	equal(t, "stderr", text(res.Stderr), "err\n")
 	equal(t, "exit code", res.ExitCode, 3)
-	equal(t, "directory", res.Cwd, wire.Workspace)
+	workspace := g.workspace(t)
+	equal(t, "directory", res.Cwd, workspace)
 
 	g.Sh(t, "cd /etc; export KEPT=yes")
 	res = g.exec(t, wire.ExecRequest{Command: wire.Command{Script: "sleep 1000"}, Timeout: 100 * time.Millisecond})
 	equal(t, "timed out", res.TimedOut, true)
-	equal(t, "the shell's state", g.Sh(t, "echo $PWD $KEPT; cd "+wire.Workspace), "/etc yes")
+	equal(t, "the shell's state", g.Sh(t, "echo $PWD $KEPT; cd "+shell.Quote(workspace)), "/etc yes")
+}
 
-	res = g.exec(t, wire.ExecRequest{Command: wire.Command{Script: "id -u", User: "app"}})
+func testOtherUser(t *testing.T, g Guest) {
+	res := g.exec(t, wire.ExecRequest{Command: wire.Command{Script: "id -u", User: "app"}})
 	equal(t, "another user", text(res.Stdout), "1000\n")
 }
 
 func testFiles(t *testing.T, g Guest) {
 	g.write(t, "new/folder/file", "one\ntwo\n")
 	equal(t, "replacements", call(t, g, wire.EditFile, wire.EditRequest{Path: "new/folder/file", Old: "two", New: "2"}), 1)
-	g.Sh(t, "echo three >>/workspace/new/folder/file")
-	res := call(t, g, wire.ReadFile, wire.ReadRequest{Path: "new/folder/file", MaxOutput: maxOutput})
+	g.Sh(t, "echo three >>"+shell.Quote(g.workspace(t))+"/new/folder/file")
+	res := call(t, g, wire.ReadFile, wire.ReadRequest{Path: "/workspace/new/folder/file", MaxOutput: maxOutput})
 	equal(t, "content", string(res.Content), "one\n2\nthree\n")
 }
 
@@ -41,5 +45,5 @@ func testJobs(t *testing.T, g Guest) {
 	equal(t, "running after a kill", res.Running, false)
 
 	call(t, g, wire.StartJob, wire.JobRequest{Name: "terminal", TTY: true, Command: wire.Command{Script: "tty"}})
-	g.awaitOutput(t, "terminal", "/dev/pts/")
+	g.awaitOutput(t, "terminal", "/dev/(pts/|ttys)")
 }

@@ -5,7 +5,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
+	"syscall"
 	"testing"
 
 	"sandbox-mcp/internal/hostfs"
@@ -47,6 +50,26 @@ func Files(t *testing.T, arch string) string {
 		testkit.Check(t, os.WriteFile(filepath.Join(dir, name), content, 0o644))
 	}
 	return dir
+}
+
+// RerunAsOrdinaryUser runs a top-level test again without root's privileges, if this process has them.
+func RerunAsOrdinaryUser(t *testing.T, name string) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		return
+	}
+	t.Run("ordinary user", func(t *testing.T) {
+		self, err := os.ReadFile("/proc/self/exe")
+		testkit.Check(t, err)
+		program := filepath.Join(TempDir(t), "test")
+		testkit.Check(t, os.WriteFile(program, self, 0o755))
+		cmd := exec.CommandContext(t.Context(), program, "-test.v", "-test.run=^"+name+"$", "-test.timeout=5m")
+		cmd.Dir, cmd.Env = "/", []string{"CI=true", FilesVariable + "=" + Files(t, runtime.GOARCH)}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: testkit.OrdinaryID, Gid: testkit.OrdinaryID}}
+		if output, err := cmd.CombinedOutput(); err != nil || !bytes.Contains(output, []byte("--- PASS: "+name+" ")) {
+			t.Errorf("%v\n%s", err, output)
+		}
+	})
 }
 
 // TempDir is t.TempDir for folders that other users must reach, or that guests write in.

@@ -1,6 +1,7 @@
 package vmtest
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -36,6 +37,12 @@ func (g Guest) Sh(t *testing.T, script string) string {
 	return strings.TrimSpace(text(res.Stdout))
 }
 
+// workspace returns the name that commands have for /workspace.
+func (g Guest) workspace(t *testing.T) string {
+	t.Helper()
+	return g.Sh(t, `echo "${WORKSPACE:-`+wire.Workspace+`}"`)
+}
+
 func (g Guest) exec(t *testing.T, req wire.ExecRequest) wire.ExecResult {
 	t.Helper()
 	if req.MaxOutput = maxOutput; req.Timeout == 0 {
@@ -59,7 +66,7 @@ func (g Guest) startJob(t *testing.T, name, script, ready string) {
 func (g Guest) awaitOutput(t *testing.T, job, want string) {
 	t.Helper()
 	res := call(t, g, wire.Logs, wire.LogsRequest{Name: job, Until: want, Wait: testkit.Patience, MaxOutput: maxOutput})
-	if !strings.Contains(text(res.Output), want) {
+	if !regexp.MustCompile(want).MatchString(text(res.Output)) {
 		t.Fatalf("job %s has not printed %q: %+v", job, want, res)
 	}
 }

@@ -42,13 +42,12 @@ func testRun(t *testing.T, g Guest) {
 func testBulk(t *testing.T, g Guest) { checkEcho(t, g.run(t, "cat"), 16<<20) }
 
 // testConnect reaches a server that answers only after the end of its input.
-func testConnect(t *testing.T, g Guest) {
-	const port = 8080
+func testConnect(t *testing.T, g Guest, helper string, port int) {
 	if stream, err := wire.Connect.Open(t.Context(), g, port); err == nil {
 		stream.Close()
 		t.Error("connected to a port that nothing listens on")
 	}
-	g.startJob(t, "server", fmt.Sprint("helper echo ", port), "listening")
+	g.startJob(t, "server", fmt.Sprint(helper, " echo ", port), "listening")
 	equal(t, "listening", call(t, g, wire.Listening, port), true)
 	stream, err := wire.Connect.Open(t.Context(), g, port)
 	testkit.Check(t, err)

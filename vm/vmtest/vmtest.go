@@ -1,5 +1,6 @@
 // Package vmtest is the conformance suite that every vm.Driver passes. It boots
 // real machines on a BusyBox image, few of them, since a boot may be emulated.
+// A driver with no images runs the parts that need none.
 //
 // Start from [Run]. The rest serves drivers' own tests.
 package vmtest
@@ -20,6 +21,8 @@ import (
 type Target struct {
 	Arch string // of its guests, as GOARCH
 	VM   bool   // its machines have a kernel, a clock and a size of their own
+	// Native says that its machines have no image, users or network of their own, but run among the host's.
+	Native bool
 	// Open returns the driver, with agent as its machines' first process.
 	Open func(agent agentbin.Agent) vm.Driver
 }
@@ -38,6 +41,10 @@ func Run(t *testing.T, target Target) {
 	s := &suite{Target: target, driver: target.Open(agent)}
 	_, err = s.driver.Prepare(t.Context())
 	testkit.Check(t, err)
+	if s.Native {
+		s.runNative(t)
+		return
+	}
 	files := Files(t, target.Arch)
 	s.helper, err = os.ReadFile(filepath.Join(files, helperFile))
 	testkit.Check(t, err)
@@ -69,9 +76,16 @@ func (s *suite) running(t *testing.T) {
 	run("jobs", testJobs)
 	run("run", testRun)
 	run("bulk data", testBulk)
-	run("connect", testConnect)
-	run("only loopback", testLoopback)
 	run("clock", testClock)
+	if s.Native {
+		run("connect", s.connectNative)
+		run("user", testOnlyOwnUser)
+		run("stop", testStop)
+		return
+	}
+	run("connect", func(t *testing.T, g Guest) { testConnect(t, g, "helper", 8080) })
+	run("user", testOtherUser)
+	run("only loopback", testLoopback)
 	if s.VM {
 		run("set clock", testSetClock)
 		run("size", func(t *testing.T, g Guest) { checkSize(t, g, spec) })
