@@ -27,6 +27,7 @@ func allRows() []row {
 		memoryRows(),
 		commandLineRows(),
 		httpRows(),
+		dockerRows(),
 		sizeRows(),
 	)
 }

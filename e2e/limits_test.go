@@ -16,6 +16,12 @@ import (
 // Every test here asks for a bounded amount, which a host can spare if a limit fails.
 var limitsSettings = []string{"SANDBOX_MCP_CPUS=1", "SANDBOX_MCP_MEMORY=128M", "SANDBOX_MCP_DISK=256M", "SANDBOX_MCP_MAX_PROCESSES=40"}
 
+// limitsProbe asks for a few processes too many, and ends them.
+const limitsProbe = `setsid -w sh -c 'trap "kill 0" EXIT; for i in $(seq 60); do sleep 60 & done' 2>&1; true`
+
+// limitsOfTheKernel is how many of limitsSteps come before those of the disk.
+const limitsOfTheKernel = 3
+
 var limitsSteps = steps{
 	{"cpus", func(t *testing.T, c *client) {
 		equal(t, "nproc", c.sh(t, "nproc"), "1")
@@ -65,7 +71,7 @@ func TestLimits(t *testing.T) {
 		matches(t, status, `Limits: cpus by (cgroup|affinity), memory by (cgroup|watchdog), disk by watchdog, max_processes by (cgroup|rlimit)\.`)
 		limitsRun(t, c)
 		t.Run("the kernel refuses a process", func(t *testing.T) {
-			matches(t, c.sh(t, "sh -c 'for i in $(seq 60); do sleep 0.2 & done' 2>&1; sleep 0.2"), "fork")
+			matches(t, c.sh(t, limitsProbe), "fork")
 		})
 		t.Run("stats", func(t *testing.T) {
 			matches(t, c.call(t, "stats", nil).Text, `Memory: \S+ of 128M`, `2[45]\d(\.\d+)?M free`)

@@ -26,6 +26,7 @@ func TestConformance(t *testing.T) {
 			return &Driver{Agent: agent, Engine: Endpoint{Host: engine.Host()}, Ledger: ledger}
 		}})
 	})
+	t.Run("remote", func(t *testing.T) { testRemote(t, engine, ledger) })
 	ledger.Collect()
 	for _, list := range []func() ([]string, error){engine.Containers, engine.Volumes} {
 		if left, err := list(); err != nil || len(left) > 0 {

@@ -1,0 +1,56 @@
+//go:build slow
+
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"sandbox-mcp/internal/testkit"
+)
+
+// TestSlowDocker repeats on an engine what other tests show on the container tier.
+func TestSlowDocker(t *testing.T) {
+	home, engine := dockerHome(t, debianImage)
+	testkit.Check(t, home.Warm())
+	inNewProject := func(name string, test func(*testing.T, *testkit.Home)) {
+		t.Run(name, func(t *testing.T) {
+			project, err := home.NewProject()
+			testkit.Check(t, err)
+			t.Cleanup(func() { testkit.Check(t, project.Stop()) })
+			test(t, project)
+		})
+	}
+	inNewProject("tools", func(t *testing.T, home *testkit.Home) {
+		c := connect(t, home.With("HOST_SECRET=canary"))
+		for _, step := range (steps{
+			{"commands", shellCommands}, {"timeout", shellTimeout}, {"terminal", toolTerminal}, {"a normal Linux", guestIsNormal},
+			{"files", filesOverwrite}, {"ports", portsEveryLoopback},
+			{"confined", boundaryConfined}, {"refusals", boundaryRefusals}, {"signals to the agent", boundarySignals},
+		}) {
+			c.sh(t, "cd /workspace")
+			t.Run(step.name, func(t *testing.T) { step.test(t, c) })
+		}
+	})
+	inNewProject("limits", func(t *testing.T, home *testkit.Home) { limitsRun(t, connect(t, home.With(limitsSettings...))) })
+	t.Run("network", func(t *testing.T) {
+		w, tier := newWorld(t), &tier{isolation: "docker", image: debianImage, home: home}
+		tier.once.Do(func() {})
+		o := online{connect(t, w.project(t, tier, fmt.Sprintf(networkSettings, w.Port))), w, tier}
+		networkPolicy(t, o)
+		secretBound(t, o)
+	})
+	inNewProject("pruned volumes", func(t *testing.T, home *testkit.Home) {
+		c := connect(t, home)
+		c.sh(t, "true")
+		c.cli(t, "stop", "--all")
+		volumes, err := engine.Volumes()
+		testkit.Check(t, err)
+		for _, volume := range volumes {
+			testkit.Check(t, engine.RemoveVolume(volume))
+		}
+		c.refuses(t, "exec", args{"command": "true"}, "not on this engine", "wipe_workspace")
+		c.call(t, "reset", args{"wipe_workspace": true})
+		c.sh(t, "true") // on an image that was unpacked again
+	})
+}
