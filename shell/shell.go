@@ -20,12 +20,13 @@ import (
 // The shell's side of the protocol. Names are quoted against aliases. Sourcing
 // the command outside any && or || keeps its `set -e` working. A shell reads its
 // input a byte at a time, so what is sent for each call is short: __r runs it, __e ends it.
+// Its own stderr is /dev/null. Its state is overwritten in place, since truncating a file has ext4 write it out.
 const (
 	commonSetup = `
-__r='\. "$__sb_dir/command" >"$__sb_dir/out" 2>"$__sb_dir/err" </dev/null'
+__r='\. "$__sb_dir/command" <&2 >"$__sb_dir/out" 2>"$__sb_dir/err"'
 __sb_save() {
-	\export -p; \printf '\0'; \trap; \printf '%s\0%s\0%s' "$-${__sb_jobs:+${!-}}" "${PWD-}" "$1"
-} >|"$__sb_dir/state"
+	\export -p; \printf '\0'; \trap; \printf '%s\0%s\0%s\0' "$-${__sb_jobs:+${!-}}" "${PWD-}" "$1"
+} 1<>"$__sb_dir/state"
 __e() {
 	__sb_status=$?
 	case $-${SHELLOPTS-}${IFS-} in "$__sb_plain") ;; *) \set +aefuvxC; __sb_reset; IFS=$__sb_ifs; esac
@@ -105,7 +106,7 @@ func startShell(table *proc.Table, path, scratch string, user proc.User, state S
 	if _, marked := sh.await(nonce, nil); !marked {
 		return nil, fmt.Errorf("%s ended with status %d as it started; `reset` restores the image's own", path, sh.process.Wait())
 	}
-	sh.pristine, _ = sh.readState()
+	sh.pristine, _ = sh.readState(nonce)
 	sh.limits = sh.process.Limits()
 	return sh, sh.prepare()
 }
@@ -303,7 +304,7 @@ func (sh *shell) finish(cmd Command, nonce string) int {
 	defer slow.Stop()
 	sh.quiet = 0
 	status, marked := sh.await(nonce, slow.C)
-	fingerprint, savedBy := sh.readState()
+	fingerprint, savedBy := sh.readState(nonce)
 	sh.spent = sh.spent || !marked || savedBy != nonce
 	if !sh.spent && fingerprint != sh.pristine {
 		sh.spent = true
@@ -324,13 +325,13 @@ func (sh *shell) runExitTrap(status int) int {
 	return sh.process.Wait()
 }
 
-// readState takes over what the shell last saved, if it is whole. It returns
-// the shell's options and traps, and the nonce of the call that saved them.
-func (sh *shell) readState() (fingerprint, savedBy string) {
+// readState takes over what the shell saved after the call with that nonce, or
+// as it exited. It returns the shell's options and traps, and which of the two it was.
+func (sh *shell) readState(nonce string) (fingerprint, savedBy string) {
 	sh.buffer.Reset()
 	_, _ = sh.buffer.ReadFrom(io.NewSectionReader(sh.saved, 0, 8<<20)) // what is missing shows below
-	parts := strings.Split(sh.buffer.String(), "\x00")
-	if len(parts) != 4 {
+	parts := strings.SplitN(sh.buffer.String(), "\x00", 5) // the last is left from a longer state
+	if len(parts) != 5 || parts[3] != nonce && parts[3] != "exit" {
 		return "", ""
 	}
 	exports, fingerprint, dir, savedBy := parts[0], parts[1], parts[2], parts[3]
