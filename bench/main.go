@@ -21,6 +21,7 @@ func allRows() []row {
 		callRows(),
 		processRows(),
 		startRows(),
+		forkRows(),
 		childrenRows(),
 		portRows(),
 		networkRows(),

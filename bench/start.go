@@ -14,10 +14,14 @@ func startRows() []row {
 		{"first `exec` from the pool, container", "ms", container.with(firstExec(50, 1), pool), bubblewrap, 2},
 		{"first `exec` from the pool, VM", "ms", vm.with(firstExec(8, 1), pool), bubblewrap, 10},
 		{"first `exec` with an empty pool, container", "ms", container.with(firstExec(50, 0)), bubblewrap, 8},
-		{"first `exec` with an empty pool, VM (cold boot)", "ms", vm.with(firstExec(4, 0)), bubblewrap, 0},
+		{"first `exec` with an empty pool, VM (cold boot)", "ms", coldBoot, bubblewrap, 0},
+		{"first `exec` with an empty pool, VM (template)", "ms", vm.with(firstExec(20, 0)), coldBoot, 0.1},
 		{"launch to handshake answered", "ms", container.with(handshake, pool), bubblewrap, 5},
 	}
 }
+
+// coldBoot is the baseline of the rows that start a VM from saved memory.
+func coldBoot() (samples, error) { return vm.with(firstExec(3, 0), "SANDBOX_MCP_COLD_BOOT=true")() }
 
 // firstExec times a command in each of n new sandboxes, begun when that many spares are ready.
 func firstExec(n, spares int) func(*client) (samples, error) {

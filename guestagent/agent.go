@@ -46,6 +46,8 @@ func (a *agent) routes() *wire.Mux {
 	wire.SetClock.Handle(m, a.setClock)
 	wire.Shutdown.Handle(m, a.shutdown)
 	wire.Freeze.Handle(m, a.freeze)
+	wire.GetShell.Handle(m, a.getShell)
+	wire.SetShell.Handle(m, a.setShell)
 	wire.Stats.Handle(m, a.stats)
 	wire.Jobs.Handle(m, a.runningJobs)
 	wire.Exec.Handle(m, a.exec)

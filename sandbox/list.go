@@ -19,6 +19,7 @@ type State string
 // The states of a sandbox.
 const (
 	Running   State = "running"
+	Paused    State = "paused"
 	Stopped   State = "stopped"
 	Workspace State = "workspace" // destroyed, but for its workspace
 )
@@ -47,7 +48,9 @@ func (m *Manager) summarize(record state.Sandbox) Summary {
 	shape := m.Config.ShapeFor(record.Name)
 	s.State, s.Image, s.Forwards = Stopped, record.Image, record.Forwards
 	s.CPUs, s.Memory = cmp.Or(record.CPUs, shape.CPUs), cmp.Or(record.Memory, int64(shape.Memory))
-	if m.dir(record.ID).Running() {
+	if dir := m.dir(record.ID); dir.Paused() {
+		s.State = Paused
+	} else if dir.Running() {
 		s.State = Running
 	}
 	if record.Child != nil {

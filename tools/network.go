@@ -152,7 +152,7 @@ func networkInfoTool(ctx context.Context, s *Service, _ struct{}) (networkInfoOu
 		for _, f := range box.Forwards {
 			out.Forwards = append(out.Forwards, namedForward{box.Name, f})
 		}
-		if box.State != sandbox.Running {
+		if box.State != sandbox.Running && box.State != sandbox.Paused {
 			continue
 		}
 		out.Addresses = append(out.Addresses, box.Name+keeper.PeerSuffix)

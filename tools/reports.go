@@ -47,7 +47,7 @@ func (s *Service) list(ctx context.Context, onlyRunning bool) (listOutput, error
 	all, err := s.List(ctx)
 	out := listOutput{Sandboxes: []summary{}}
 	for _, box := range all {
-		if !onlyRunning || box.State == sandbox.Running {
+		if !onlyRunning || box.State == sandbox.Running || box.State == sandbox.Paused {
 			out.Sandboxes = append(out.Sandboxes, summary{box})
 		}
 	}

@@ -81,6 +81,7 @@ var Core = sync.OnceValue(func() []Tool {
 		networkTools(),
 		lifecycleTools(),
 		imageTools(),
+		forkTools(),
 		reportTools(),
 		childTools(),
 	)

@@ -28,7 +28,7 @@ type statsOutput struct {
 
 func (o statsOutput) text() string {
 	if o.State != sandbox.Running {
-		return fmt.Sprintf("Stopped. Disk: %v used.", config.Size(o.DiskUsed))
+		return fmt.Sprintf("The sandbox is %s. Disk: %v used.", o.State, config.Size(o.DiskUsed))
 	}
 	return fmt.Sprintf("CPU: %.2f s\nMemory: %v of %v\nDisk: %v used, %v free\nProcesses: %d\nRunning jobs: %s", o.CPUSeconds,
 		config.Size(o.MemoryUsed), config.Size(o.MemoryTotal), config.Size(o.DiskUsed), config.Size(o.DiskFree),
@@ -39,6 +39,10 @@ func statsTool(ctx context.Context, s *Service, in target) (out statsOutput, err
 	out = statsOutput{State: sandbox.Stopped, Jobs: []string{}}
 	if out.DiskUsed, err = s.DiskUsed(ctx, in.Sandbox); err != nil {
 		return out, err
+	}
+	if s.IsPaused(ctx, in.Sandbox) {
+		out.State = sandbox.Paused
+		return out, nil
 	}
 	box := s.Sandbox(in.Sandbox, sandbox.IfRunning)
 	res, err := wire.Stats.Call(ctx, box, wire.None{})

@@ -19,8 +19,10 @@ import (
 type Saver interface {
 	Pauser
 	// Save writes the memory and devices of a paused machine to an empty file.
-	// Unless whole is set, the file may lean on the template that the machine shares.
-	Save(to *os.File, whole bool) error
+	Save(to *os.File) error
+	// Fork is Save to a file that is on no disk, and that may lean on the template
+	// that the machine shares. While it is open, other processes can open its name.
+	Fork() (*os.File, error)
 }
 
 // Restorer is a Driver whose machines are Savers.
@@ -28,9 +30,9 @@ type Restorer interface {
 	Driver
 	// Template names all that a machine knows of spec and of this host before it has read a disk.
 	Template(ctx context.Context, spec Spec) (template.Key, error)
-	// Restore is Start from what Save wrote, which must stay open until Connect
+	// Restore is Start from what Save or Fork wrote, which must stay open until Connect
 	// has returned. Disks that the guest had read must be as they were then. If
-	// share is set, the file is whole and lasting, and machines share its pages.
+	// share is set, the file is a lasting one from Save, and machines share its pages.
 	Restore(ctx context.Context, spec Spec, saved *os.File, share bool) (Machine, error)
 }
 
@@ -156,7 +158,7 @@ func (s stage) save(ctx context.Context, g *Guest, draft *template.Draft) error 
 	if err := saver.Pause(); err != nil {
 		return err
 	}
-	failure := saver.Save(draft.Memory, true)
+	failure := saver.Save(draft.Memory)
 	if failure == nil && s.ready {
 		failure = CopyDisks(s.spec.Dir, draft.Dir)
 	}
@@ -168,8 +170,7 @@ func (s stage) save(ctx context.Context, g *Guest, draft *template.Draft) error 
 		fmt.Fprintln(os.Stderr, "save a template:", failure)
 	}
 	if s.ready { // otherwise setup sets the clock
-		_, clockErr := wire.SetClock.Call(ctx, g, time.Now())
-		err = errors.Join(err, clockErr)
+		err = errors.Join(err, g.SetClock(ctx))
 	}
 	return err
 }

@@ -88,3 +88,16 @@ func (g *Guest) endSuspension(ctx context.Context) {
 	defer g.suspension.mu.Unlock()
 	_ = g.proceed(ctx) // the next call meets the same failure
 }
+
+// SetClock gives a VM the host's time, unless it is suspended: then resuming does.
+func (g *Guest) SetClock(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, thawPatience)
+	defer cancel()
+	g.suspension.mu.Lock()
+	defer g.suspension.mu.Unlock()
+	if g.suspension.frozen != nil {
+		return nil
+	}
+	_, err := wire.SetClock.Call(ctx, g, time.Now())
+	return err
+}

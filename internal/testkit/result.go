@@ -34,6 +34,8 @@ type Fields struct {
 	Name, Output string
 	PID          int
 	Running      bool
+	State        string
+	Live         bool
 
 	Path                  string
 	Size, Count, Replaced int

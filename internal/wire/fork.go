@@ -17,7 +17,16 @@ const (
 	Flush Op[None, None] = "flush"
 	// EmptyWorkspace deletes all that is in the workspace.
 	EmptyWorkspace Op[None, None] = "empty-workspace"
+	// GetShell and SetShell carry the shell's state to a clone that is made of files.
+	GetShell Op[None, ShellState] = "get-shell"
+	SetShell Op[ShellState, None] = "set-shell"
 )
+
+// ShellState is the shell's directory, and its changes to the image's variables.
+type ShellState struct {
+	Dir []byte // as bytes, since it need not be UTF-8
+	Variables
+}
 
 // WakePortName is the virtio-serial port on which a VM learns that it is a copy.
 const WakePortName = "sandbox-mcp.wake"

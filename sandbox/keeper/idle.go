@@ -95,7 +95,7 @@ func (k *keeper) checkIdle() {
 	}
 }
 
-// hasWork reports whether stopping would end a job, a forward or a child.
+// hasWork reports whether stopping would end a job, a forward, a child or a pause.
 func (k *keeper) hasWork(ctx context.Context) bool {
 	select {
 	case <-k.booted:
@@ -104,6 +104,9 @@ func (k *keeper) hasWork(ctx context.Context) bool {
 	}
 	if k.bootErr != nil {
 		return false
+	}
+	if k.pause.on.Load() {
+		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()

@@ -16,7 +16,6 @@ import (
 
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/config"
-	"sandbox-mcp/internal/egress"
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/secret"
@@ -47,6 +46,8 @@ type keeper struct {
 	forwards forwards
 	network  network
 	secrets  secrets
+	pause    pause
+	forks    chan struct{} // one token for each fork that this keeper holds
 	family   family
 
 	adoption sync.Mutex
@@ -69,11 +70,13 @@ func Main(dir Dir, asParent ParentFunc) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
-	k := &keeper{dir: dir, plan: l.Plan, spare: l.Spare, stop: stop, booted: make(chan struct{})}
+	k := &keeper{dir: dir, plan: l.Plan, spare: l.Spare, stop: stop, booted: make(chan struct{}), forks: make(chan struct{}, maxForks)}
+	k.plan.Origin = nil // it is of no use after the start, and holds a key
+	os.Remove(dir.pauseMark())
 	k.family.asParent = asParent
 	go k.endIfUnclaimed(lease)
 	go k.serve(listener)
-	err = k.run(ctx)
+	err = k.run(ctx, l.Plan.Origin)
 	listener.Close()
 	k.activity.drain()
 	if hostfs.Exists(dir.SpareMark()) {
@@ -109,15 +112,15 @@ func (k *keeper) serve(listener net.Listener) {
 	}
 }
 
-func (k *keeper) run(ctx context.Context) error {
-	k.guest, k.bootErr = k.boot(ctx)
+func (k *keeper) run(ctx context.Context, origin *Origin) error {
+	k.guest, k.bootErr = k.boot(ctx, origin)
 	close(k.booted)
 	if k.bootErr != nil {
 		<-ctx.Done() // the server hangs up once it has heard why
 		return k.bootErr
 	}
-	go onClockJump(ctx, time.Now, func(now time.Time) {
-		_, _ = wire.SetClock.Call(ctx, k.guest, now) // it fails only when the machine has gone
+	go onClockJump(ctx, time.Now, func(time.Time) {
+		_ = k.guest.SetClock(ctx) // it fails only when the machine has gone
 	})
 	select {
 	case <-ctx.Done():
@@ -133,45 +136,6 @@ func (k *keeper) run(ctx context.Context) error {
 	}
 	k.dir.Forget()
 	return nil
-}
-
-func (k *keeper) boot(ctx context.Context) (*vm.Guest, error) {
-	driver, err := k.plan.Options.Open(k.plan.Driver)
-	if err != nil {
-		return nil, err
-	}
-	spec := k.plan.Spec
-	spec.Dir = string(k.dir)
-	if k.network.authority, err = egress.NewAuthority(); err != nil {
-		return nil, err
-	}
-	guest, err := k.bootTrusting(ctx, driver, spec)
-	if err == nil && k.spare && !k.plan.Errand {
-		guest.Rehearse(ctx)
-	}
-	return guest, err
-}
-
-// bootTrusting boots a guest that trusts the host's authorities and this keeper's.
-func (k *keeper) bootTrusting(ctx context.Context, driver vm.Driver, spec vm.Spec) (*vm.Guest, error) {
-	setup := k.plan.Setup
-	setup.Certificates = append(egress.HostCertificates(), '\n') // never empty, so that there is a file to add to
-	setup.Env = append(egress.MirrorEnv(), setup.Env...)
-	if _, ok := driver.(vm.Restorer); !ok {
-		setup.Certificates = append(setup.Certificates, k.network.authority.PEM()...)
-		return vm.Boot(ctx, driver, spec, setup)
-	}
-	guest, err := vm.Boot(ctx, driver, spec, setup) // all of setup may go into a template
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	if _, err := wire.Trust.Call(ctx, guest, k.network.authority.PEM()); err != nil {
-		guest.Kill()
-		return nil, guest.Explain(err)
-	}
-	return guest, nil
 }
 
 func (k *keeper) attach(ctx context.Context, req attachRequest) (attachResult, error) {

@@ -50,6 +50,8 @@ type Plan struct {
 	Seed []image.Layer
 	// Errand says that the machine is no sandbox and no spare: it runs nothing unasked, and ends with its lease.
 	Errand bool
+	// Origin, if set, makes this one start a live clone.
+	Origin *Origin
 }
 
 // Identity makes a machine a sandbox. A keeper with none is a spare.

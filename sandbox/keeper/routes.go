@@ -20,7 +20,7 @@ func (k *keeper) routes() *wire.Mux {
 	stop.Handle(m, k.stopRequested)
 	Describe.Handle(m, func(context.Context, wire.None) (Plan, error) { return k.plan, nil })
 	Expose.Handle(m, tracked(k, true, k.expose))
-	Unexpose.Handle(m, tracked(k, true, k.unexpose))
+	Unexpose.Handle(m, evenIfPaused(k, true, k.unexpose))
 	Exec.Handle(m, tracked(k, true, k.exec))
 	GitClone.Handle(m, tracked(k, true, k.gitClone))
 	Check.Handle(m, tracked(k, true, k.check))
@@ -29,6 +29,7 @@ func (k *keeper) routes() *wire.Mux {
 	Fetch.Handle(m, tracked(k, true, k.fetch))
 	visit.Handle(m, k.visited)
 	k.layerRoutes(m)
+	k.forkRoutes(m)
 	k.familyRoutes(m)
 	k.routeOnlookers(m)
 	wire.StartJob.Handle(m, tracked(k, true, k.startJob))
@@ -50,19 +51,27 @@ func (k *keeper) routes() *wire.Mux {
 	return m
 }
 
-// tracked holds off an idle stop during a call, and explains a machine that ends under one.
+// tracked is evenIfPaused for a call that needs the guest running and, if it is a use, with the current secrets.
 func tracked[Req, Res any](k *keeper, isUse bool, h func(context.Context, Req) (Res, error)) func(context.Context, Req) (Res, error) {
+	return evenIfPaused(k, isUse, func(ctx context.Context, req Req) (res Res, err error) {
+		if err = k.refuseIfPaused(isUse); err == nil && isUse {
+			_, err = k.updateGuest(ctx)
+		}
+		if err != nil {
+			return res, err
+		}
+		return h(ctx, req)
+	})
+}
+
+// evenIfPaused holds off an idle stop during a call, and explains a machine that ends under one.
+func evenIfPaused[Req, Res any](k *keeper, isUse bool, h func(context.Context, Req) (Res, error)) func(context.Context, Req) (Res, error) {
 	return func(ctx context.Context, req Req) (res Res, err error) {
 		if err := k.activity.begin(); err != nil {
 			return res, err
 		}
 		defer k.activity.end(isUse)
-		if isUse {
-			_, err = k.updateGuest(ctx)
-		}
-		if err == nil {
-			res, err = h(ctx, req)
-		}
+		res, err = h(ctx, req)
 		if errors.Is(err, wire.ErrUndelivered) {
 			k.activity.close(false)
 			k.stop()

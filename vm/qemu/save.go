@@ -32,7 +32,30 @@ func readTrailer(saved *os.File, memorySize int64) (t trailer, _ error) {
 }
 
 // Save implements vm.Saver.
-func (m *machine) Save(to *os.File, whole bool) error {
+func (m *machine) Save(to *os.File) error { return m.save(to, true) }
+
+// Fork implements vm.Saver.
+func (m *machine) Fork() (*os.File, error) {
+	f, err := memoryFile()
+	if err == nil {
+		if err = m.save(f, false); err != nil {
+			f.Close()
+			return nil, err
+		}
+	}
+	return f, err
+}
+
+func memoryFile() (*os.File, error) {
+	fd, err := unix.MemfdCreate("saved", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd)), nil
+}
+
+// save leaves out the base's pages, unless whole is set or the base has gone from its place.
+func (m *machine) save(to *os.File, whole bool) error {
 	m.saving.RLock()
 	defer m.saving.RUnlock()
 	mem, err := m.openMemory()
@@ -81,11 +104,10 @@ func (m *machine) saveMemory(mem *memory, to *os.File, whole bool) (t trailer, e
 
 // saveDevices uses the one command that saves them without the memory. It is not tied to Xen.
 func (m *machine) saveDevices() ([]byte, error) {
-	fd, err := unix.MemfdCreate("devices", unix.MFD_CLOEXEC)
+	f, err := memoryFile()
 	if err != nil {
 		return nil, err
 	}
-	f := os.NewFile(uintptr(fd), fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd))
 	defer f.Close()
 	if _, err := m.monitor.run("xen-save-devices-state", arguments{Filename: f.Name(), Live: new(bool)}); err != nil {
 		return nil, err

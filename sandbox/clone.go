@@ -1,0 +1,197 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"sandbox-mcp/internal/config"
+	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/sandbox/keeper"
+	"sandbox-mcp/state"
+	"sandbox-mcp/vm/drivers"
+)
+
+// cloning is a clone in the making. Its volumes gather in scratch, which is
+// collected if this process is killed before the clone has a record.
+type cloning struct {
+	*Project
+	source, clone state.Sandbox
+	workspace     bool
+	scratch       keeper.Dir
+	recorded      bool
+}
+
+// Clone makes the sandbox target a copy of source, and reports whether the
+// running processes came along. If it fails, there is no such sandbox.
+func (p *Project) Clone(ctx context.Context, source, target string, workspace bool) (live bool, err error) {
+	if err := CheckName(source); err != nil {
+		return false, err
+	}
+	lock, err := p.lockName(ctx, target)
+	if err != nil {
+		return false, err
+	}
+	defer lock.Close()
+	c := &cloning{Project: p, workspace: workspace, scratch: keeper.Dir(p.path(scratchDir, newID()))}
+	if c.source, err = p.record(ctx, source); err != nil {
+		return false, err
+	}
+	if c.clone, err = p.cloneRecord(ctx, c.source, target); err != nil {
+		return false, err
+	}
+	if err := p.Sandbox(source, IfExists).Ready(ctx); err != nil {
+		return false, err
+	}
+	hold, err := p.blobs.Hold(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer hold.Close()
+	if drivers.Name(c.source.Driver).Isolation() == config.VM {
+		live, err = c.fork(ctx)
+	} else {
+		err = c.copyFiles(ctx)
+	}
+	if err == nil {
+		return live, nil
+	}
+	if c.recorded {
+		p.hangUp(target)
+		err = errors.Join(err, p.undoCreate(context.WithoutCancel(ctx), c.clone, state.Sandbox{}))
+	}
+	return false, fmt.Errorf("clone %q: %w", source, errors.Join(err, p.discard(string(c.scratch))))
+}
+
+// cloneRecord returns the clone's record, unless the name is taken or its settings ask for what a copy would not be.
+func (p *Project) cloneRecord(ctx context.Context, source state.Sandbox, name string) (clone state.Sandbox, _ error) {
+	if err := refuseChild(source, "cloned"); err != nil {
+		return clone, err
+	}
+	switch old, err := p.record(ctx, name); {
+	case err == nil:
+		return clone, fmt.Errorf("sandbox %q exists; choose another `target`, or `destroy` it with wipe_workspace", name)
+	case old.Destroyed:
+		return clone, fmt.Errorf("the name %q still has a workspace; choose another `target`, or `destroy` it with wipe_workspace", name)
+	case !errors.Is(err, ErrNoSandbox):
+		return clone, err
+	}
+	own, sources := p.Config.ShapeFor(name), p.Config.ShapeFor(source.Name)
+	driver, err := p.drivers.Choose(ctx, own.Isolation)
+	if err != nil {
+		return clone, err
+	}
+	if has := drivers.Name(source.Driver).Isolation(); has.WeakerThan(driver.Isolation()) {
+		return clone, fmt.Errorf("%q has isolation %s, which is weaker than the %s that the settings give %q; `snapshot` it and `restore` that there instead",
+			source.Name, has, driver.Isolation(), name)
+	}
+	if len(p.Config.NetworkFor(source.Name).Allow) == 0 && len(p.Config.NetworkFor(name).Allow) > 0 {
+		return clone, fmt.Errorf("%q has no network, and its clone %q would have one; choose a `target` whose profile also has allow = []", source.Name, name)
+	}
+	clone = state.Sandbox{Key: p.key(name), ID: newID(), Driver: source.Driver, Image: source.Image, Digest: source.Digest, Created: time.Now().UTC()}
+	clone.CPUs, clone.Memory = source.CPUs, source.Memory
+	p.pinSize(&clone, cmp.Or(source.CPUs, sources.CPUs), cmp.Or(source.Memory, int64(sources.Memory)))
+	return clone, nil
+}
+
+// pinSize records a size where the sandbox would not have it anyway.
+func (m *Manager) pinSize(record *state.Sandbox, cpus int, memory int64) {
+	shape := m.Config.ShapeFor(record.Name)
+	if cmp.Or(record.CPUs, shape.CPUs) != cpus {
+		record.CPUs = cpus
+	}
+	if cmp.Or(record.Memory, int64(shape.Memory)) != memory {
+		record.Memory = memory
+	}
+}
+
+// fork clones a VM, with its memory if the driver can save that.
+func (c *cloning) fork(ctx context.Context) (live bool, err error) {
+	if err := os.MkdirAll(string(c.scratch), 0o700); err != nil {
+		return false, err
+	}
+	fork, err := keeper.StartFork(ctx, c.Sandbox(c.source.Name, IfRunning), c.scratch)
+	if err != nil {
+		return false, err
+	}
+	defer fork.Close()
+	c.pinSize(&c.clone, fork.Spec.CPUs, fork.Spec.Memory)
+	plan, _, err := c.plan(ctx, c.clone)
+	if err == nil {
+		err = c.commit(ctx)
+	}
+	if err != nil {
+		return false, err
+	}
+	if plan.Spec.Virtualization != fork.Spec.Virtualization {
+		fork.Origin, fork.Failure = nil, "the two names differ in the setting `virtualization`"
+	}
+	if plan.Origin = fork.Origin; plan.Origin != nil {
+		if err := c.start(ctx, plan); err != nil {
+			fork.Failure = err.Error()
+		} else {
+			live = true
+		}
+	}
+	if plan.Origin = nil; !live {
+		if err := c.start(ctx, plan); err != nil {
+			return false, err
+		}
+	}
+	if fork.Failure != "" {
+		notes.Addf(ctx, "The clone was booted on copies of the disks, because the memory could not come along: %s", fork.Failure)
+	}
+	if !c.workspace { // a running kernel has its disk mounted, so that cannot be left behind
+		_, err = wire.EmptyWorkspace.Call(ctx, c.Sandbox(c.clone.Name, IfRunning), wire.None{})
+	}
+	return live, err
+}
+
+// commit makes the volumes in scratch a sandbox.
+func (c *cloning) commit(ctx context.Context) error {
+	if c.workspace {
+		if err := linkTree(c.dir(c.source.ID).Volume(sentDir), c.scratch.Volume(sentDir)); err != nil {
+			return err
+		}
+	}
+	if now, err := c.record(ctx, c.source.Name); err != nil || now.ID != c.source.ID || now.Digest != c.source.Digest {
+		return errors.New("it was replaced meanwhile; try again")
+	}
+	if err := c.store.Update(ctx, func(tx state.Tx) error { return state.AddSandbox(tx, c.clone) }); err != nil {
+		return err
+	}
+	c.recorded = true
+	return os.Rename(string(c.scratch), string(c.dir(c.clone.ID)))
+}
+
+func (c *cloning) start(ctx context.Context, plan keeper.Plan) error {
+	connection, err := c.launch(ctx, c.clone, plan)
+	if err != nil {
+		return err
+	}
+	return connection.Close()
+}
+
+// sentDir is the base of `diff`, in a keeper's folder. Its files are replaced, never changed, so clones can share them.
+const sentDir = "sent"
+
+// linkTree makes to a tree of hard links to the files in from, if there is such a folder.
+func linkTree(from, to string) error {
+	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		if link := to + path[len(from):]; err == nil && entry.IsDir() {
+			err = os.Mkdir(link, 0o700)
+		} else if err == nil {
+			err = os.Link(path, link)
+		}
+		if errors.Is(err, fs.ErrNotExist) { // or a sync has just dropped it
+			return nil
+		}
+		return err
+	})
+}
