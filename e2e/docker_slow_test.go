@@ -40,6 +40,13 @@ func TestSlowDocker(t *testing.T) {
 		networkPolicy(t, o)
 		secretBound(t, o)
 	})
+	inNewProject("snapshots", func(t *testing.T, home *testkit.Home) {
+		c := connect(t, home)
+		c.furnish(t)
+		c.call(t, "snapshot", args{"snapshot_name": "saved"})
+		c.call(t, "restore", args{"snapshot_name": "saved", "sandbox": "restored", "workspace": true})
+		ran(t, c.call(t, "exec", args{"sandbox": "restored", "command": "cat index.html; tool"}), 0, "page\ninstalled\n")
+	})
 	inNewProject("pruned volumes", func(t *testing.T, home *testkit.Home) {
 		c := connect(t, home)
 		c.sh(t, "true")

@@ -57,6 +57,7 @@ func TestDocker(t *testing.T) {
 		}
 		matches(t, c.sh(t, "cat /proc/self/status"), "NoNewPrivs:\t1", "Seccomp:\t2")
 		c.fails(t, "ls /volumes")
+		c.sh(t, "[ -d /sys/devices ]")
 	})
 	t.Run("a killed keeper leaves no container, and the files", func(t *testing.T) {
 		c.keeper(t).Kill()
@@ -67,6 +68,7 @@ func TestDocker(t *testing.T) {
 		const image, data, system = 1, 1, 1
 		dockerAwait(t, engine.Volumes, image+data+system)
 		c.call(t, "reset", nil)
+		c.call(t, "delete_snapshot", args{"snapshot_name": "previous"})
 		dockerAwait(t, engine.Volumes, image+data)
 		equal(t, "files", c.sh(t, "[ ! -e /installed ] && cat file"), "kept")
 		c.call(t, "destroy", args{"sandbox": "default", "wipe_workspace": true})

@@ -46,6 +46,7 @@ var limitsSteps = steps{
 	}},
 	{"disk, one file", func(t *testing.T, c *client) {
 		noted(t, c.fails(t, "fallocate -l 200M big && head -c 100M /dev/zero >>big"), "disk is full")
+		c.refuses(t, "write_file", args{"path": "more", "content": strings.Repeat("x", 2<<20)}, "disk is full")
 		c.sh(t, "rm big")
 		c.await(t, "head -c 8M /dev/zero >again && rm again")
 	}},

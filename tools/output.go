@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"syscall"
 
 	"sandbox-mcp/internal/clip"
 	"sandbox-mcp/internal/notes"
@@ -48,6 +49,13 @@ func couldNotFork(output string) bool {
 		"failed to create new OS thread", "spawn EAGAIN",
 	}, func(words string) bool { return strings.Contains(output, words) }) ||
 		strings.Contains(output, "BlockingIOError") && strings.Contains(output, "fork")
+}
+
+// adviseOnWrite names the limit behind a tool's failure to write in a sandbox.
+func adviseOnWrite(ctx context.Context, err error) {
+	if err != nil && strings.Contains(err.Error(), syscall.EFBIG.Error()) {
+		notes.Addf(ctx, "The sandbox's disk is full, or the file is larger than it. Delete something, or have a person raise the setting `disk`.")
+	}
 }
 
 // short bounds a name or a path that comes from a guest.

@@ -68,8 +68,9 @@ func startUnmasked(agent *exec.Cmd) error {
 		return fmt.Errorf("mount /proc (the engine must grant CAP_SYS_ADMIN, and its security modules allow mounts): %w", err)
 	}
 	defer unix.Unmount("/proc", unix.MNT_DETACH) //nolint:errcheck // only this process still sees it
-	if unix.Mount("sysfs", "/sys", "sysfs", readOnly, "") == nil {
-		defer unix.Unmount("/sys", unix.MNT_DETACH) //nolint:errcheck // likewise
+	const elsewhere = "/dev/shm" // a file system cannot be mounted on itself
+	if unix.Mount("sysfs", elsewhere, "sysfs", readOnly, "") == nil {
+		defer unix.Unmount(elsewhere, unix.MNT_DETACH) //nolint:errcheck // likewise
 	}
 	if err := agent.Start(); err != nil {
 		return fmt.Errorf("make namespaces (the engine's host must allow user namespaces): %w", err)

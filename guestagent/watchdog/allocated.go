@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -13,6 +14,7 @@ import (
 // tally adds up files on one file system, each once.
 type tally struct {
 	bytes int64
+	files int
 	seen  map[uint64]bool // of the files that can be met twice, by inode
 }
 
@@ -42,6 +44,9 @@ func inMemory(path string) bool {
 }
 
 func (t *tally) add(stat *unix.Stat_t) {
+	if t.files++; t.files%1024 == 0 {
+		time.Sleep(50 * time.Microsecond) // the agent has one processor, and calls wait for it
+	}
 	if stat.Nlink != 1 && stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		if t.seen[stat.Ino] {
 			return

@@ -2,6 +2,7 @@
 set -eu
 dir=$1
 exec 3<&0 >>"$dir/log" 2>&1
+cd "$dir" # conmon leaves files where it was started
 
 podman="podman --root $dir/root --runroot $dir/run --tmpdir $dir/tmp --storage-driver vfs --runtime runc --events-backend none"
 controllers=$(cut -d: -f2 /proc/self/cgroup) # of v1

@@ -33,6 +33,7 @@ type Driver struct {
 type engineInfo struct {
 	OSType, Architecture, CgroupVersion string
 	SecurityOptions                     []string
+	Rootless                            bool // Podman's way to say it
 	MemoryLimit, PidsLimit              bool
 	CPUQuota                            bool `json:"CpuCfsQuota"`
 }
@@ -72,7 +73,7 @@ func (d *Driver) Prepare(ctx context.Context) (vm.Info, error) {
 
 func (i engineInfo) limits() vm.Limits {
 	limits := vm.Limits{CPUs: vm.ByAffinity, Memory: vm.ByWatchdog, Disk: vm.ByWatchdog, Processes: vm.ByRlimit}
-	rootless := slices.Contains(i.SecurityOptions, "name=rootless")
+	rootless := i.Rootless || slices.Contains(i.SecurityOptions, "name=rootless")
 	if rootless && i.CgroupVersion != "2" {
 		return limits
 	}

@@ -105,10 +105,15 @@ func (l Ledger) open(ctx context.Context, e *engine, dir, volume string) (string
 
 // Collect removes, each from its own engine, the volumes whose tickets have been
 // deleted. Those that it cannot remove now wait for the next time.
-func (l Ledger) Collect() {
+func (l Ledger) Collect() { l.collect(false) }
+
+// Erase is Collect as if every ticket had been deleted.
+func (l Ledger) Erase() { l.collect(true) }
+
+func (l Ledger) collect(all bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	for endpoint, volumes := range l.abandoned(ctx) {
+	for endpoint, volumes := range l.abandoned(ctx, all) {
 		l.removeFrom(ctx, connect(endpoint), volumes)
 	}
 }
@@ -130,8 +135,8 @@ func (l Ledger) removeFrom(ctx context.Context, e *engine, volumes []string) {
 	}
 }
 
-// abandoned returns the volumes that have no ticket, by engine.
-func (l Ledger) abandoned(ctx context.Context) map[Endpoint][]string {
+// abandoned returns the volumes that have no ticket, or all, by engine.
+func (l Ledger) abandoned(ctx context.Context, all bool) map[Endpoint][]string {
 	if !hostfs.Exists(string(l)) {
 		return nil
 	}
@@ -147,7 +152,7 @@ func (l Ledger) abandoned(ctx context.Context) map[Endpoint][]string {
 		var t ticket
 		path := filepath.Join(string(l), entry.Name())
 		switch {
-		case syscall.Lstat(path, &stat) != nil || stat.Nlink > 1:
+		case syscall.Lstat(path, &stat) != nil || stat.Nlink > 1 && !all:
 		case stat.Size == 0: // its maker was killed before it asked for the volume
 			os.Remove(path)
 		case readJSON(path, &t) == nil && t.Inode == stat.Ino:

@@ -22,3 +22,6 @@ func (o Options) openDocker(agent agentbin.Agent) (vm.Driver, error) {
 
 // Collect frees what deleted volumes held outside the state folder. With nothing to free it is quick.
 func (o Options) Collect() { o.ledger().Collect() }
+
+// Erase frees all that volumes hold outside the state folder, which is about to be deleted.
+func (o Options) Erase() { o.ledger().Erase() }
