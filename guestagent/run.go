@@ -43,7 +43,7 @@ func (t *runTable) get(id string) *child {
 }
 
 // run serves the command line: the command lasts as long as its caller.
-func (a *agent) run(_ context.Context, req wire.RunRequest, s *wire.Stream) (int, error) {
+func (a *agent) run(ctx context.Context, req wire.RunRequest, s *wire.Stream) (int, error) {
 	spec, err := a.specFor(req.Command, req.Args)
 	if err != nil {
 		return 0, err
@@ -91,6 +91,7 @@ func (a *agent) run(_ context.Context, req wire.RunRequest, s *wire.Stream) (int
 	for _, pipe := range c.pipes {
 		pipe.Finish()
 	}
+	a.watchdog.Explain(ctx, status, 0)
 	return status, nil
 }
 

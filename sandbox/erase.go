@@ -36,9 +36,7 @@ func (m *Manager) Erase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(m.discard(m.path("sandboxes")), m.discard(m.path("unpacked"))) // which frees an engine's volumes
-	if m.chores.Wait(); err != nil {
-		return err
-	}
+	m.chores.Wait()
+	m.drivers.Erase()
 	return hostfs.RemoveAll(m.path())
 }

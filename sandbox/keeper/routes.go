@@ -131,6 +131,7 @@ func (k *keeper) relayRun(ctx context.Context, req wire.RunRequest, caller *wire
 		return 0, err
 	}
 	defer guest.Close()
+	guest.Note = func(note string) { notes.Addf(ctx, "%s", note) }
 	if err := caller.Accept(); err != nil {
 		return 0, err
 	}
