@@ -175,6 +175,9 @@ func (a *agent) flushNow() {
 func (a *agent) shutdown(context.Context, wire.None) (wire.None, error) {
 	const grace = 2 * time.Second
 	a.freezeJobs()
+	if a.session != nil { // a machine with no image has none
+		a.session.EndIdleShell()
+	}
 	proc.SignalAll(syscall.SIGTERM)
 	for start := time.Now(); len(proc.List()) > 1 && time.Since(start) < grace; {
 		time.Sleep(2 * time.Millisecond)

@@ -81,6 +81,20 @@ func (s *Session) Update(dir string, set map[string]string, unset []string) Stat
 	return s.state
 }
 
+// EndIdleShell ends the persistent shell unless a call has it. While ash waits for input, it heeds no signal that it traps.
+func (s *Session) EndIdleShell() {
+	s.mu.Lock()
+	main := s.main
+	s.main = nil
+	s.mu.Unlock()
+	if main == nil {
+		return
+	}
+	if sh := <-main; sh != nil {
+		sh.close()
+	}
+}
+
 // StateFor returns the state that a command starts in, given its own directory and user, if any.
 func (s *Session) StateFor(workdir string, user *proc.User) (State, error) {
 	state := s.State()

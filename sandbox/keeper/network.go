@@ -13,6 +13,7 @@ import (
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/spawn"
 	"sandbox-mcp/state"
+	"sandbox-mcp/vm/drivers"
 )
 
 // PeerSuffix makes a sandbox's name a full one. Peers answer to both.
@@ -144,6 +145,9 @@ func (n *network) offline() bool { return len(n.currentPolicy().Allow) == 0 }
 // visited takes a peer's connection.
 func (k *keeper) visited(ctx context.Context, req visitRequest, peer *wire.Stream) (wire.None, error) {
 	return tracked(k, true, func(ctx context.Context, req visitRequest) (wire.None, error) {
+		if k.plan.Driver == drivers.Unconfined {
+			return wire.None{}, errors.New("a sandbox with isolation none takes no peers, since its ports are all the host's")
+		}
 		if req.Offline && !k.network.offline() {
 			return wire.None{}, errors.New("a sandbox with no network cannot reach one that has some")
 		}

@@ -4,7 +4,6 @@ import (
 	_ "embed" // for the profile
 	"fmt"
 	"slices"
-	"strings"
 )
 
 const sandboxExec = "/usr/bin/sandbox-exec"
@@ -29,7 +28,8 @@ func (p plan) seatbelt(program string, home []string) []string {
 	rule("allow "+read, "subpath", "TOOLCHAIN", p.Toolchains)
 	rule("deny "+read, "subpath", "PRIVATE", p.Private)
 	rule("allow "+read, "literal", "PROGRAM", []string{program})
-	rule(strings.Join([]string{"allow", read, "file-write* network-bind network-inbound network-outbound"}, " "), "subpath", "OWN", p.volumes().Native().All())
+	rule("allow file-read-data", "literal", "VOLUME", []string{p.volumes().System, p.volumes().Data}) // to add up its files
+	rule("allow "+read+" file-write* network-bind network-inbound network-outbound", "subpath", "OWN", p.volumes().Native().All())
 	// The host trusts the names of the folders themselves.
 	rule("deny file-write-unlink", "literal", "FIXED", p.volumes().Native().All())
 	profile += fmt.Sprintf("(allow network-outbound (remote tcp \"localhost:%d\"))\n(allow network-inbound (local tcp \"localhost:%[1]d\"))\n", p.ProxyPort)

@@ -35,6 +35,7 @@ type Broker struct {
 
 	listener  int
 	listeners map[uint64]listener // the sandbox's TCP servers, by inode
+	pruneAt   int                 // the number of those at which the closed ones are dropped
 	dialling  chan struct{}
 }
 

@@ -100,6 +100,10 @@ func addSocketRules(f *seccomp.Filter) {
 	families.When(unix.AF_NETLINK, append(ifArg(2, unix.NETLINK_ROUTE, allow), denied)...) // servers list the interfaces as they start
 	f.Answer([]uint32{unix.SYS_SOCKET, unix.SYS_SOCKETPAIR}, append(families, seccomp.Fail(unix.EAFNOSUPPORT))...)
 
+	// With SO_REUSEPORT a server could join one of the host's, and take its connections.
+	options := seccomp.Filter{seccomp.LoadArg(1), seccomp.Jump(unix.BPF_JEQ, unix.SOL_SOCKET, 1, 0), allow}
+	f.When(unix.SYS_SETSOCKOPT, append(append(options, ifArg(2, unix.SO_REUSEPORT, pretend)...), allow)...)
+
 	unsupported := seccomp.Fail(unix.EOPNOTSUPP) // as where Fast Open, which connects, is turned off
 	f.When(unix.SYS_SENDMSG, ifBits(2, unix.MSG_FASTOPEN, unsupported, allow)...)
 	f.Answer([]uint32{unix.SYS_SENDTO, unix.SYS_SENDMMSG}, ifBits(3, unix.MSG_FASTOPEN, unsupported, allow)...)

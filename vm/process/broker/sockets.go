@@ -64,20 +64,11 @@ func (b *Broker) listen(c *call) error {
 	if !addressOf(name).IsValid() {
 		return unix.EOPNOTSUPP
 	}
-	open, err := openListeners()
-	if err != nil {
-		return err
-	}
-	maps.DeleteFunc(b.listeners, func(inode uint64, _ listener) bool { return open[inode] == 0 })
-	for inode, port := range open {
-		if _, own := b.listeners[inode]; !own && port == addressOf(name).Port() {
-			return unix.EADDRINUSE // even with SO_REUSEPORT, which would share the host's connections
+	if len(b.listeners) >= b.pruneAt {
+		if open, err := openListeners(); err == nil {
+			maps.DeleteFunc(b.listeners, func(inode uint64, _ listener) bool { return open[inode] == 0 })
 		}
-	}
-	if addressOf(name).Port() == 0 { // now, or the caller could still bind it to a port that has not been checked
-		if err := unix.Bind(socket, name); err != nil {
-			return err
-		}
+		b.pruneAt = 2*len(b.listeners) + 64
 	}
 	return b.startListening(socket, c.int(1))
 }
