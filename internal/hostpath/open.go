@@ -143,3 +143,6 @@ func (p *Place) Check(name string) *RefusedError { return p.Rules.Check(p.Path(n
 
 // Close closes Root.
 func (p *Place) Close() error { return p.Root.Close() }
+
+// OpenFolder opens a resolved path without judging it, for a person's own command.
+func OpenFolder(dir string) (*os.Root, error) { return openFolder(dir, false) }

@@ -20,12 +20,20 @@ type Answer struct {
 }
 
 // Send has the guest write what fill sends below a folder, and returns its answer to each entry, in order.
-func Send(ctx context.Context, guest wire.Caller, dir string, fill func(*tree.Writer) error) (answers []Answer, _ error) {
+func Send(ctx context.Context, guest wire.Caller, dir string, fill func(*tree.Writer) error) ([]Answer, error) {
+	return sendAtMost(ctx, guest, dir, tree.MaxEntries, fill)
+}
+
+// sendAtMost is Send for a number of entries that is known.
+func sendAtMost(ctx context.Context, guest wire.Caller, dir string, count int, fill func(*tree.Writer) error) (answers []Answer, _ error) {
 	s, err := wire.PutTree.Open(ctx, guest, dir)
 	if err != nil {
 		return nil, err
 	}
 	err = converse(ctx, s, fill, 0, func(e *tree.Entry, _ *tree.Reader) error {
+		if len(answers) == count {
+			return errOutOfStep
+		}
 		answers = append(answers, Answer{e.Stamp, e.Reason})
 		return nil
 	})

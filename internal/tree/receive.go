@@ -127,9 +127,15 @@ func (r *Receiver) checkSpelling(parent Dir, path string) (err error) {
 func (r *Receiver) admit(old *Node, e *Entry, content io.Reader) (done bool, _ error) {
 	switch {
 	case old.Kind == Folder && e.Kind == Folder:
-		if e.If == Always || e.If == IfUnchanged && old.State == e.Base {
-			r.folders = append(r.folders, *e)
+		if e.If != Always && (e.If != IfUnchanged || old.State != e.Base) {
+			return true, nil
 		}
+		if r.Changing != nil && old.Mode != e.Mode {
+			if err := r.Changing(old, e); err != nil {
+				return true, err
+			}
+		}
+		r.folders = append(r.folders, *e)
 		return true, nil
 	case old.Kind == Absent && e.Kind == Absent:
 		return true, nil

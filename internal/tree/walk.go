@@ -3,6 +3,7 @@ package tree
 import (
 	"context"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -86,6 +87,9 @@ func (w Walker) walk(ctx context.Context, dir Dir, path string, names []string, 
 			return err
 		}
 		n.Entry, n.Name = dir.Stat(name), name
+		if only != nil && n.Kind != Absent && !spelled(dir, name) {
+			n.Entry = Entry{}
+		}
 		n.Path = Join(path, name)
 		if n.Kind == Absent && only == nil || strings.HasPrefix(name, stagePrefix) {
 			continue
@@ -104,6 +108,15 @@ func (w Walker) walk(ctx context.Context, dir Dir, path string, names []string, 
 		}
 	}
 	return nil
+}
+
+// spelled sees through a Mac's disk, on which a file still answers to the name that it had before a change of case.
+func spelled(dir Dir, name string) bool {
+	if runtime.GOOS != "darwin" {
+		return true
+	}
+	names, err := dir.Names()
+	return err != nil || slices.Contains(names, name)
 }
 
 func (w Walker) reasonToOmit(n *Node) string {

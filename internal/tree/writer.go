@@ -20,8 +20,8 @@ const bufferSize = 128 << 10
 type Writer struct {
 	// Hash makes Send fill in the digests of files.
 	Hash bool
-	// Small, if set, is shown each small file before it is sent, and can return a reason to leave it out.
-	Small func(e *Entry, content []byte) string
+	// Small, if set, is shown each small file before it is sent.
+	Small func(e *Entry, content []byte)
 
 	w      *bufio.Writer
 	record []byte
@@ -79,9 +79,7 @@ func (w *Writer) SendFile(e *Entry, content io.Reader) error {
 		e.Digest = sha256.Sum256(whole)
 	}
 	if w.Small != nil {
-		if reason := w.Small(e, whole); reason != "" {
-			return w.omit(e, reason)
-		}
+		w.Small(e, whole)
 	}
 	_ = w.begin(e, hasContent) // a bufio.Writer keeps its error
 	_, _ = w.w.Write(whole)

@@ -18,7 +18,8 @@ const (
 	AsGitsOwn = "git's own"
 )
 
-const maxFileSize = 1 << 20
+// MaxFileSize is the most that is read of an ignore file.
+const MaxFileSize = 1 << 20
 
 var clutter = []string{"node_modules", "__pycache__", ".venv", "venv", ".DS_Store"}
 
@@ -77,7 +78,7 @@ func (f *Filter) Enter(dir tree.Dir, path string) error {
 	if path == "" {
 		f.folders, f.next = nil, verdict{}
 	}
-	text, _ := dir.ReadFile(".gitignore", maxFileSize) // most folders have none
+	text, _ := dir.ReadFile(".gitignore", MaxFileSize) // most folders have none
 	f.folders = append(f.folders, folder{path, parse(string(text)), f.next})
 	return nil
 }

@@ -1,0 +1,211 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"time"
+
+	"sandbox-mcp/internal/hostpath"
+	"sandbox-mcp/internal/transfer/base"
+	"sandbox-mcp/internal/transfer/watch"
+	"sandbox-mcp/internal/tree"
+)
+
+// mirror makes the passes of a sync, one at a time.
+type mirror struct {
+	*Workspace
+	Sync
+	source  *source
+	watcher *watch.Watcher
+
+	rules   *hostpath.Rules
+	judged  time.Time
+	trusted bool     // the root has been seen to hold something since it last appeared
+	gone    []string // deletions that are waiting
+	failure string   // of the last pass
+	// refused is what the host had at each path that did not arrive. It is not sent again until that changes.
+	refused map[string]tree.Entry
+}
+
+func (w *Workspace) newMirror(ctx context.Context, def Sync) *mirror {
+	return &mirror{
+		Workspace: w, Sync: def, source: newSource(ctx, def.Host, def.Exclude, def.Include), refused: map[string]tree.Entry{},
+		watcher: watch.New(def.Host, w.path(MarkersFolder+"/"+rand.Text())),
+	}
+}
+
+// MarkersFolder, in a sandbox's own, is of no use once its keeper has ended.
+const MarkersFolder = "sync-markers"
+
+// first is the pass that a caller waits for.
+func (m *mirror) first(ctx context.Context) (Result, error) {
+	res, plan, err := m.pass(ctx, true, true)
+	if err != nil || len(res.Needs) > 0 {
+		return res, err
+	}
+	if err := m.lock(ctx); err != nil {
+		return res, err
+	}
+	defer m.unlock()
+	err = m.sendRepository(ctx, m.source, m.rules, plan, &res)
+	return res, err
+}
+
+// pass sends what differs from the base among the paths that the watcher names.
+func (m *mirror) pass(ctx context.Context, deletes, first bool) (res Result, found plan, err error) {
+	if err := m.lock(ctx); err != nil {
+		return res, found, err
+	}
+	defer m.unlock()
+	paths, rootMoved := m.watcher.Take()
+	m.trusted = m.trusted && !rootMoved
+	place, root, err := m.open()
+	if err != nil {
+		m.trusted = false
+		return res, found, err
+	}
+	defer root.Close()
+	p := &push{Workspace: m.Workspace, root: root, batch: m.base.Begin(), careful: true}
+	p.origin = m.base.Origin(base.Origin{Host: m.Host, Guest: m.Sync.Guest, Rules: m.source.rules})
+	present := map[string]bool{}
+	found, err = m.source.plan(ctx, place, root, survey{paths: paths, enter: m.watcher.Add, wanted: func(n *tree.Node) bool {
+		present[n.Path] = true
+		return m.differs(p, n)
+	}})
+	if err != nil || first && len(found.needs) > 0 {
+		return Result{Needs: found.needs}, found, err
+	}
+	m.trusted = m.trusted || len(present) > 0
+	p.entries = append(m.deletions(p, paths, present, found, deletes), found.send...)
+	if res.Path = p.origin.Guest; first {
+		err = p.runFirst(ctx)
+	} else if err = p.run(ctx); m.base.Get(res.Path) == nil { // the workspace has been wiped
+		p.recordRoot()
+	}
+	if err = cmp.Or(err, p.batch.Commit()); err == nil {
+		m.tally(p, &res)
+	}
+	return res, found, err
+}
+
+func (m *mirror) open() (*hostpath.Place, tree.Dir, error) {
+	if time.Since(m.judged) > time.Second {
+		m.rules, m.judged = m.Guard().Rules(), time.Now()
+	}
+	place, root, err := openHost(m.rules, m.Host, hostpath.Read)
+	if err == nil && place.Name != "." {
+		root.Close()
+		return nil, -1, errors.New(m.Host + " is not a folder; use `upload` for one file")
+	}
+	return place, root, err
+}
+
+// own returns the base's record of a path, unless that came from elsewhere on the host.
+func (p *push) own(name string) *base.Record {
+	guestPath := p.origin.GuestPath(name)
+	r := p.base.Get(guestPath)
+	if r != nil && r.Origin != p.origin && r.Origin.HostPath(guestPath) != p.origin.HostPath(guestPath) {
+		return nil
+	}
+	return r
+}
+
+func (m *mirror) differs(p *push, n *tree.Node) bool {
+	if was, ok := m.refused[n.Path]; ok && (n.Stamp.Matches(was.Stamp) || n.Time == was.Time && n.Identify().State == was.State) {
+		return false
+	}
+	switch r := p.own(n.Path); {
+	case r == nil:
+		return true
+	case n.Kind != tree.File:
+		return n.State != r.State
+	case n.Stamp.Matches(r.HostStamp):
+		return false
+	case n.Time != r.Time || n.Size != r.Size:
+		return true
+	default:
+		now := n.Identify()
+		if now.State == r.State && now.Stamp != 0 {
+			stamped := *r
+			stamped.HostStamp = now.Stamp
+			p.batch.Set(p.origin.GuestPath(n.Path), stamped)
+		}
+		return now.State != r.State
+	}
+}
+
+// deletions returns, from the bottom up, the recorded paths that the walk should have met and did not.
+// Unless they are due, or are in the way of something new, it leaves them for later.
+func (m *mirror) deletions(p *push, paths []string, present map[string]bool, found plan, due bool) (entries []tree.Entry) {
+	omitted := map[string]bool{}
+	for _, e := range found.omitted {
+		omitted[e.Path] = true
+	}
+	gone := slices.DeleteFunc(p.recordedAt(paths), func(name string) bool {
+		was, refused := m.refused[name]
+		return !m.trusted || present[name] || atOrBelow(omitted, name) || refused && was.Kind == tree.Absent
+	})
+	due = due || len(gone) > 0 && slices.ContainsFunc(found.send, func(e tree.Entry) bool {
+		r := p.own(e.Path)
+		return r != nil && r.Kind == tree.Folder && e.Kind != tree.Folder
+	})
+	if !due {
+		m.gone = append(m.gone, gone...)
+		slices.Sort(m.gone)
+		m.gone = slices.Compact(m.gone)
+		return nil
+	}
+	slices.Sort(gone)
+	for _, name := range slices.Backward(slices.Compact(gone)) {
+		entries = append(entries, tree.Entry{Path: name})
+	}
+	return entries
+}
+
+// recordedAt returns the origin's paths in the base that are among the given ones or below them.
+func (p *push) recordedAt(paths []string) (names []string) {
+	folders := map[string]bool{}
+	for _, name := range paths {
+		if r := p.own(name); name == watch.Everything || r != nil && r.Kind == tree.Folder {
+			folders[name] = true
+		} else if r != nil {
+			names = append(names, name)
+		}
+	}
+	if len(folders) == 0 {
+		return names
+	}
+	for guestPath := range p.base.All() {
+		if guestPath == p.origin.Guest || !hostpath.Within(guestPath, p.origin.Guest) {
+			continue
+		}
+		if name := p.origin.Name(guestPath); atOrBelow(folders, name) && p.own(name) != nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// tally counts a pass, and remembers what the guest refused.
+func (m *mirror) tally(p *push, res *Result) {
+	cursor := tree.Cursor{Root: p.root}
+	defer cursor.Close()
+	p.entries = slices.DeleteFunc(p.entries, func(e tree.Entry) bool {
+		if e.Kind != tree.Omitted {
+			if delete(m.refused, e.Path); e.Reason != "" {
+				m.refused[e.Path] = e
+			}
+			return false
+		}
+		// A file that changed while it was read has caused another event. One that cannot be read is news once.
+		now := cursor.Node(e.Path).Identify()
+		if now.Kind == tree.Omitted {
+			m.refused[e.Path] = cursor.Node(e.Path).Entry
+		}
+		return now.Kind != tree.Omitted
+	})
+	res.count(p.entries)
+}

@@ -1,0 +1,173 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"path"
+	"time"
+
+	"sandbox-mcp/internal/hostpath"
+	"sandbox-mcp/internal/progress"
+	"sandbox-mcp/internal/transfer/base"
+	"sandbox-mcp/internal/tree"
+)
+
+var errTooMany = fmt.Errorf("it holds over %d entries, which is the limit; `exclude` some, or send an archive", tree.MaxEntries)
+
+// openHost opens a path through the guard, with the folder that package tree works in.
+func openHost(rules *hostpath.Rules, path string, access hostpath.Access) (place *hostpath.Place, root tree.Dir, err error) {
+	if place, err = rules.Open(path, access); err != nil {
+		return nil, -1, err
+	}
+	defer place.Close()
+	root, err = tree.OpenRoot(place.Root)
+	return place, root, err
+}
+
+// guestRoot returns the guest folder in which an origin's entries are named.
+func guestRoot(o *base.Origin) string {
+	if o.Single {
+		return path.Dir(o.Guest)
+	}
+	return o.Guest
+}
+
+// push sends entries of one origin, and moves the base forward for those that arrive. It needs the lock.
+type push struct {
+	*Workspace
+	origin  *base.Origin
+	root    tree.Dir
+	batch   *base.Batch
+	entries []tree.Entry // an Absent one deletes; each gets the reason why it did not arrive
+	// careful leaves alone what the guest has changed.
+	careful bool
+}
+
+func (p *push) run(ctx context.Context) error {
+	if len(p.entries) == 0 {
+		return nil
+	}
+	meter := meter{ctx: ctx, Update: progress.Update{Message: "Sending files"}}
+	for i := range p.entries {
+		meter.Total += p.entries[i].Size
+	}
+	if meter.Total > p.Disk {
+		return fmt.Errorf("it is %d MiB, and the sandbox's disk is %d MiB; `exclude` some of it, or raise the setting disk", meter.Total>>20, p.Disk>>20)
+	}
+	if meter.Total > 4*tree.ChunkSize {
+		defer widen()()
+	}
+	kept := make([]base.Location, len(p.entries))
+	answers, err := sendAtMost(ctx, p.Guest, guestRoot(p.origin), len(p.entries), func(w *tree.Writer) error {
+		cursor := tree.Cursor{Root: p.root}
+		defer cursor.Close()
+		var i int
+		w.Hash, w.Small = true, func(e *tree.Entry, content []byte) {
+			kept[i] = p.batch.Keep(p.origin.GuestPath(e.Path), e.Digest, content)
+		}
+		for i = range p.entries {
+			if err := p.send(w, &cursor, &p.entries[i], &meter); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	for i, answer := range answers {
+		p.record(&p.entries[i], answer, kept[i])
+	}
+	if err == nil && len(answers) < len(p.entries) {
+		return errOutOfStep
+	}
+	return err
+}
+
+func (p *push) send(w *tree.Writer, cursor *tree.Cursor, e *tree.Entry, meter *meter) error {
+	var content io.ReadCloser
+	if e.Kind == tree.File {
+		dir, name, err := cursor.Reach(e.Path)
+		var now tree.Entry
+		if err == nil {
+			content, now, err = dir.Open(name)
+		}
+		if e.State, e.Time, e.Stamp = now.State, now.Time, now.Stamp; err != nil {
+			e.Kind, e.Reason = tree.Omitted, err.Error()
+		} else {
+			defer content.Close()
+		}
+	}
+	if p.careful {
+		e.If = tree.IfUnchanged
+		if r := p.base.Get(p.origin.GuestPath(e.Path)); r != nil {
+			e.Base, e.BaseStamp = r.State, r.GuestStamp
+		}
+	}
+	if p.origin.Single {
+		e.Path = path.Base(p.origin.Guest)
+	}
+	if content == nil {
+		return w.Describe(e)
+	}
+	meter.Reader = content
+	return w.SendFile(e, meter)
+}
+
+func (p *push) record(e *tree.Entry, answer Answer, kept base.Location) {
+	guestPath := p.origin.GuestPath(e.Path)
+	old := p.base.Get(guestPath)
+	switch {
+	case e.Kind == tree.Absent && answer.Reason == tree.ErrNotEmpty.Error(): // what the guest has in it stays
+	case answer.Reason == tree.ErrChanged.Error() && old != nil && old.State == e.State: // the host's copy was only touched
+		touched := *old
+		touched.Time, touched.HostStamp = e.Time, e.Stamp
+		p.batch.Set(guestPath, touched)
+		return
+	default:
+		if e.Reason = cmp.Or(e.Reason, answer.Reason); e.Reason != "" {
+			return
+		}
+	}
+	p.batch.Set(guestPath, base.Record{
+		State: e.State, Origin: p.originFor(guestPath, e.Kind), Time: e.Time, HostStamp: e.Stamp, GuestStamp: answer.Stamp, Content: kept,
+	})
+}
+
+// originFor decides where a path is applied to. Two host folders can be sent to one in the guest. What is
+// new there then belongs to the first, unless the second is synced or is the project.
+func (p *push) originFor(guestPath string, kind tree.Kind) *base.Origin {
+	switch old := p.base.Get(guestPath); {
+	case old == nil:
+		return p.origin
+	case p.origin.Single && old.Origin.HostPath(guestPath) == p.origin.Host,
+		kind == tree.Folder && old.Kind == tree.Folder && !p.careful && p.origin.Host != p.Project:
+		return old.Origin
+	default:
+		return p.origin
+	}
+}
+
+// recordRoot makes the origin's folder known, and stores its rules.
+func (p *push) recordRoot() {
+	r := base.Record{State: tree.State{Kind: tree.Folder}, Origin: p.originFor(p.origin.Guest, tree.Folder)}
+	if r.Origin == p.origin {
+		p.batch.Set(p.origin.Guest, r)
+	}
+}
+
+// meter reports the bytes that are read through it, from one reader after another.
+type meter struct {
+	io.Reader
+	progress.Update
+	ctx      context.Context
+	reported time.Time
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	if m.Done += int64(n); time.Since(m.reported) > 200*time.Millisecond {
+		m.reported = time.Now()
+		progress.Report(m.ctx, m.Update)
+	}
+	return n, err
+}

@@ -1,0 +1,162 @@
+package transfer
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"sandbox-mcp/internal/hostfs"
+	"sandbox-mcp/internal/hostpath"
+	"sandbox-mcp/internal/transfer/base"
+	"sandbox-mcp/internal/undo"
+	"sandbox-mcp/internal/wire"
+)
+
+// BaseFolder is the folder, in a sandbox's own, that holds what was sent. It belongs with the workspace.
+const BaseFolder = "sent"
+
+// Options describe a sandbox to its Workspace.
+type Options struct {
+	Name    string
+	Project string
+	Guest   wire.Caller
+	Dir     string // the sandbox's folder on the host
+	Disk    int64  // its size, and so the most that it can have to send
+	Undo    undo.Store
+}
+
+// Workspace is the files of one running sandbox, as the host knows them. It is safe for concurrent use.
+type Workspace struct {
+	Options
+
+	turn  chan struct{} // held by whoever uses base or hints
+	base  *base.Base
+	hints hints
+
+	mu    sync.Mutex
+	syncs []*syncer // replaced, never changed
+}
+
+// NewWorkspace touches nothing on disk.
+func NewWorkspace(o Options) *Workspace { return &Workspace{Options: o, turn: make(chan struct{}, 1)} }
+
+func (w *Workspace) path(name string) string { return filepath.Join(w.Dir, name) }
+
+// lock waits for the base, and brings it up to date with any undo.
+func (w *Workspace) lock(ctx context.Context) (err error) {
+	select {
+	case w.turn <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if w.base == nil {
+		w.base, err = base.Open(w.path(BaseFolder))
+	}
+	if err == nil {
+		err = w.rewind(ctx)
+	}
+	if err != nil {
+		w.unlock()
+	}
+	return err
+}
+
+func (w *Workspace) unlock() { <-w.turn }
+
+// inScratch gives work an empty folder. It needs the lock. What a kill leaves, the next use removes.
+func (w *Workspace) inScratch(work func(dir string) error) error {
+	dir := w.path("transfer-scratch")
+	if err := hostfs.RemoveAll(dir); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	defer func() { _ = hostfs.RemoveAll(dir) }()
+	return work(dir)
+}
+
+var widened struct {
+	sync.Mutex
+	users, usual int
+}
+
+// widen lets a keeper, which runs on one thread for the sake of short calls, hash and copy at the same time.
+func widen() (narrow func()) {
+	widened.Lock()
+	defer widened.Unlock()
+	if widened.users++; widened.users == 1 {
+		widened.usual = runtime.GOMAXPROCS(min(runtime.NumCPU(), 4))
+	}
+	return func() {
+		widened.Lock()
+		defer widened.Unlock()
+		if widened.users--; widened.users == 0 {
+			runtime.GOMAXPROCS(widened.usual)
+		}
+	}
+}
+
+// GuestPath returns the one name under which a guest path is recorded.
+func GuestPath(given string) string { return path.Clean(wire.Abs(given)) }
+
+// Item is a path in a result, fit to show, with what became of it.
+type Item struct{ Path, Reason string }
+
+// Items is the first of a list that may be long.
+type Items struct {
+	First []Item
+	Count int
+}
+
+const (
+	maxItems     = 200
+	maxItemBytes = 300
+)
+
+func (l *Items) add(name, reason string) {
+	if l.Count++; len(l.First) < maxItems {
+		l.First = append(l.First, Item{quoted(name[:min(len(name), maxItemBytes)]), quoted(reason)})
+	}
+}
+
+// quoted leaves a name alone unless it could pass for more than a name.
+func quoted(name string) string {
+	if utf8.ValidString(name) && !strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return name
+	}
+	return strconv.Quote(name)
+}
+
+// shortPath is a guest path as a model would write it.
+func shortPath(guestPath string) string { return strings.TrimPrefix(guestPath, wire.Workspace+"/") }
+
+// Result is the outcome of a transfer.
+type Result struct {
+	// Needs, if set, is what a person must approve first. Nothing was done.
+	Needs []hostpath.RefusedError `json:",omitempty"`
+	// Refused is the first of the skipped paths that an approval would open.
+	Refused []string `json:",omitempty"`
+
+	Path                        string // where it went
+	Files                       int    // and links
+	Bytes                       int64
+	SHA256                      string `json:",omitempty"` // of a single file
+	Applied, Conflicts, Skipped Items
+	Undoable                    bool
+}
+
+// skipRefused lists a path that the guard refused.
+func (r *Result) skipRefused(name string, refused *hostpath.RefusedError) {
+	const maxRefused = 5
+	r.Skipped.add(name, refused.Reason)
+	if !refused.Final && len(r.Refused) < maxRefused && quoted(refused.Path) == refused.Path {
+		r.Refused = append(r.Refused, refused.Path)
+	}
+}
