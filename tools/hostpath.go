@@ -42,6 +42,8 @@ func (s *Service) grantHostPath(ctx context.Context, path string, access hostpat
 	}
 }
 
+var errDeclined = errors.New("the user did not allow it; do not ask again")
+
 // maxPathsAsked is as many as a person can be expected to read.
 const maxPathsAsked = 20
 
@@ -67,7 +69,7 @@ func (s *Service) approvePaths(ctx context.Context, guard hostpath.Guard, refuse
 	case err != nil:
 		return guard, fmt.Errorf("%s, so it needs a person's approval, and %w. Ask the user to run this in a terminal, then try again:\n%s", why, err, strings.Join(commands, "\n"))
 	case answer == Declined:
-		return guard, fmt.Errorf("%s, and the user did not allow it; do not ask again", why)
+		return guard, fmt.Errorf("%s, and %w", why, errDeclined)
 	}
 	log := s.Audit()
 	defer log.Close()

@@ -71,7 +71,7 @@ func (w *Workspace) Apply(ctx context.Context, req ApplyRequest) (Result, error)
 		err = cmp.Or(err, w.base.SetShown(req.Reviewer, a.shown))
 	}
 	if a.Undoable = a.undo.Used(); reviewed > 0 && a.unseen.Count > 0 {
-		notes.Addf(ctx, "These were applied although no `diff` had shown them: %s.", a.unseen.names())
+		notes.Addf(ctx, "These were applied although no `diff` had shown them: %s.", a.unseen.Names())
 	}
 	return a.Result, err
 }

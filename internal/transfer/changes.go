@@ -217,7 +217,7 @@ func byOrigin(changes []*change) (groups [][]*change) {
 }
 
 // Changed returns the guest paths that an apply would carry.
-func (w *Workspace) Changed(ctx context.Context, _ wire.None) (list Items, _ error) {
+func (w *Workspace) Changed(ctx context.Context) (list Items, _ error) {
 	if err := w.lock(ctx); err != nil {
 		return list, err
 	}

@@ -192,11 +192,11 @@ func (d *download) outcome() error {
 		return nil
 	}
 	return fmt.Errorf("%d files were written, but %d exist on the host and were left alone (%s); set `overwrite` to replace them, or give another local_path",
-		d.Files, d.existing.Count, d.existing.names())
+		d.Files, d.existing.Count, d.existing.Names())
 }
 
-// names lists a few of the paths, for a sentence.
-func (l Items) names() string {
+// Names lists a few of the paths, for a sentence.
+func (l Items) Names() string {
 	const few = 10
 	var names []string
 	for _, item := range l.First[:min(len(l.First), few)] {

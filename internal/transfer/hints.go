@@ -33,19 +33,20 @@ func (w *Workspace) Advise(ctx context.Context, script string, failed bool) {
 		return // a transfer is under way
 	}
 	h := &w.hints
-	due := !h.quiet && (failed || h.newer.Count > 0 || time.Now().After(h.next))
+	puzzled := failed || script == "ls" || strings.HasPrefix(script, "ls ")
+	due := !h.quiet && (puzzled || h.newer.Count > 0 || time.Now().After(h.next))
 	if w.unlock(); !due || len(w.running()) > 0 || w.lock(ctx) != nil {
 		return
 	}
 	switch {
 	case w.base.Len() == 0:
-		if failed || strings.HasPrefix(script, "ls") {
+		if h.next = time.Now().Add(time.Hour); puzzled {
 			w.adviseEmpty(ctx)
 		}
 	case h.newer.Count > 0:
 	case w.base.Len() <= smallBase || failed && time.Now().After(h.next):
 		w.findNewer()
-	case !failed:
+	case time.Now().After(h.next):
 		time.AfterFunc(time.Millisecond, func() { // once the reply has left
 			defer w.unlock()
 			w.findNewer()
@@ -53,7 +54,7 @@ func (w *Workspace) Advise(ctx context.Context, script string, failed bool) {
 		return
 	}
 	if h.newer.Count > 0 {
-		notes.Addf(ctx, "The host has newer files than were uploaded: %s. `sync_start` sends them, and keeps the sandbox up to date.", h.newer.names())
+		notes.Addf(ctx, "The host has newer files than were uploaded: %s. `sync_start` sends them, and keeps the sandbox up to date.", h.newer.Names())
 		h.quiet, h.newer = true, Items{}
 	}
 	w.unlock()

@@ -174,10 +174,10 @@ func (s *syncer) step(ctx context.Context, thorough bool) {
 	ctx, advice := notes.Collect(ctx)
 	res, _, err := s.pass(ctx, thorough, false)
 	if res.Conflicts.Count > 0 {
-		notes.Addf(ctx, "Sync left these alone, because both the host and the sandbox changed them: %s. %s", res.Conflicts.names(), Resolving)
+		notes.Addf(ctx, "Sync left these alone, because both the host and the sandbox changed them: %s. %s", res.Conflicts.Names(), Resolving)
 	}
 	if res.Skipped.Count > 0 {
-		notes.Addf(ctx, "Sync could not send these (%s): %s.", res.Skipped.First[0].Reason, res.Skipped.names())
+		notes.Addf(ctx, "Sync could not send these (%s): %s.", res.Skipped.First[0].Reason, res.Skipped.Names())
 	}
 	if failure := fmt.Sprint(err); err == nil {
 		s.failure = ""

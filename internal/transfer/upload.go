@@ -35,7 +35,7 @@ func (w *Workspace) Upload(ctx context.Context, req UploadRequest) (res Result, 
 		return res, err
 	}
 	defer w.unlock()
-	w.hints.quiet = false
+	w.hints = hints{}
 	p := &push{Workspace: w, root: root, batch: w.base.Begin()}
 	if place.Name == "." {
 		err = p.uploadFolder(ctx, place, req, &res)
