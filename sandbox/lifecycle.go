@@ -11,6 +11,7 @@ import (
 
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/transfer"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/state"
@@ -150,7 +151,7 @@ func (p *Project) Reset(ctx context.Context, name string, wipeWorkspace bool) (r
 		}
 		dir := p.dir(record.ID) // with no image, there is no snapshot either
 		if wipeWorkspace {
-			return errors.Join(p.dropSystem(dir), p.discard(dir.Volume(vm.DataVolume)))
+			return errors.Join(p.dropSystem(dir), p.discard(dir.Volume(transfer.BaseFolder)), p.discard(dir.Volume(vm.DataVolume)))
 		}
 		return p.dropSystem(dir)
 	})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sandbox-mcp/internal/hostfs"
+	"sandbox-mcp/internal/transfer"
 	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/state"
 	"sandbox-mcp/vm"
@@ -74,7 +75,7 @@ func (p *Project) swap(ctx context.Context, s swap) (dropped bool, err error) {
 	if err == nil {
 		err = p.store.Update(ctx, func(tx state.Tx) error {
 			if latest, err := state.Sandboxes.Get(tx, s.next.Key); err == nil && !latest.Destroyed {
-				s.next.Forwards = latest.Forwards // which its keeper records
+				s.next.Forwards, s.next.Syncs = latest.Forwards, latest.Syncs // which its keeper records
 			}
 			s.next.Swap, s.next.Spawned = s.id, 0
 			if !dropped {
@@ -132,7 +133,7 @@ func (m *Manager) finishSwap(record state.Sandbox) error {
 
 func moveVolumes(from, to keeper.Dir, withData bool) error {
 	if withData {
-		if err := moveVolume(from, to, vm.DataVolume); err != nil {
+		if err := errors.Join(moveVolume(from, to, transfer.BaseFolder), moveVolume(from, to, vm.DataVolume)); err != nil {
 			return err
 		}
 	}

@@ -76,6 +76,7 @@ var Core = sync.OnceValue(func() []Tool {
 	return slices.Concat(
 		commandTools(),
 		fileTools(),
+		transferTools(),
 		jobTools(),
 		portTools(),
 		networkTools(),

@@ -67,6 +67,7 @@ func rootCommand(version string) *cobra.Command {
 		callCommand(),
 		listCommand(),
 		stopCommand(),
+		undoCommand(),
 		imageCommand(),
 		pruneCommand(),
 		allowCommand(),

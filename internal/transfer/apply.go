@@ -9,6 +9,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/hostpath"
@@ -214,7 +215,7 @@ func (a *application) put(receiver *tree.Receiver, c *change, content io.Reader)
 		a.unseen.add(name, "")
 	}
 	if delete(a.shown, c.path); !c.implied {
-		a.Applied.add(name, c.verb())
+		a.Applied.add(name, strings.TrimSpace(c.verb()+" "+a.elsewhere(c)))
 	}
 	return nil
 }

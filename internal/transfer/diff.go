@@ -10,6 +10,7 @@ import (
 
 	"sandbox-mcp/internal/clip"
 	"sandbox-mcp/internal/hostpath"
+	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/transfer/base"
 	"sandbox-mcp/internal/tree"
 	"sandbox-mcp/internal/wire"
@@ -52,6 +53,11 @@ func (w *Workspace) Diff(ctx context.Context, req DiffRequest) (out clip.Output,
 	for _, c := range changes {
 		if !c.implied && c.now.State != c.old.State {
 			p.add(shortPath(c.path), old.of(c), version{c.now.State, contents[c]})
+		}
+	}
+	for _, group := range byOrigin(changes) {
+		if o := group[0].origin; w.elsewhere(group[0]) != "" {
+			notes.Addf(ctx, "`apply` carries the changes in %s to %s on the host.", quoted(o.Guest), quoted(o.Host))
 		}
 	}
 	if err := w.remember(req.Reviewer, only, changes); err != nil {

@@ -2,6 +2,8 @@ package transfer
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -56,7 +58,7 @@ func (w *Workspace) lock(ctx context.Context) (err error) {
 		return context.Cause(ctx)
 	}
 	if w.base == nil {
-		w.base, err = base.Open(w.path(BaseFolder))
+		w.base, err = openBase(w.path(BaseFolder))
 	}
 	if err == nil {
 		err = w.rewind(ctx)
@@ -65,6 +67,36 @@ func (w *Workspace) lock(ctx context.Context) (err error) {
 		w.unlock()
 	}
 	return err
+}
+
+const systemDropped = "system-dropped"
+
+// ForgetSystem tells the base in a stopped sandbox's folder that only the workspace is left.
+// What was sent to other places would otherwise look deleted, and be deleted on the host.
+func ForgetSystem(sandboxDir string) error {
+	err := os.WriteFile(filepath.Join(sandboxDir, BaseFolder, systemDropped), nil, 0o600)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func openBase(dir string) (*base.Base, error) {
+	b, err := base.Open(dir)
+	mark := filepath.Join(dir, systemDropped)
+	if err != nil || !hostfs.Exists(mark) {
+		return b, err
+	}
+	batch := b.Begin()
+	for guestPath := range b.All() {
+		if !hostpath.Within(guestPath, wire.Workspace) {
+			batch.Set(guestPath, base.Record{})
+		}
+	}
+	if err := batch.Commit(); err != nil {
+		return nil, err
+	}
+	return b, os.Remove(mark)
 }
 
 func (w *Workspace) unlock() { <-w.turn }

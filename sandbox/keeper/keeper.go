@@ -44,6 +44,7 @@ type keeper struct {
 	activity activity
 	underway underway
 	forwards forwards
+	files    files
 	network  network
 	secrets  secrets
 	pause    pause
@@ -128,6 +129,7 @@ func (k *keeper) run(ctx context.Context, origin *Origin) error {
 	}
 	k.activity.close(false)
 	k.forwards.closeAll()
+	k.closeWorkspace()
 	if gone, err := k.vanish(); gone {
 		return err
 	}
@@ -202,6 +204,7 @@ func (k *keeper) adopt(ctx context.Context, identity *Identity) error {
 		notes.Addf(ctx, "These jobs were started again with the sandbox: %s.", strings.Join(restarted, ", "))
 	}
 	k.reopenForwards(ctx)
+	k.openWorkspace(ctx)
 	return nil
 }
 

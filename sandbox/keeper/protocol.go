@@ -10,6 +10,7 @@ import (
 
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/egress"
+	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/image"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/state"
@@ -61,6 +62,8 @@ type Identity struct {
 	ProjectDir ProjectDir
 	IdleTTL    time.Duration
 	Forwards   []state.Forward
+	Syncs      []state.Sync   `json:",omitempty"`
+	Guard      hostpath.Guard // without the approvals
 	Network    egress.Policy
 	Child      *state.Child `json:",omitempty"`
 	// Throwaway says that the sandbox has no record, and ends with its lease.

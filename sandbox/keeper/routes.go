@@ -29,6 +29,7 @@ func (k *keeper) routes() *wire.Mux {
 	Fetch.Handle(m, tracked(k, true, k.fetch))
 	visit.Handle(m, k.visited)
 	k.layerRoutes(m)
+	k.fileRoutes(m)
 	k.forkRoutes(m)
 	k.familyRoutes(m)
 	k.routeOnlookers(m)
@@ -55,7 +56,9 @@ func (k *keeper) routes() *wire.Mux {
 func tracked[Req, Res any](k *keeper, isUse bool, h func(context.Context, Req) (Res, error)) func(context.Context, Req) (Res, error) {
 	return evenIfPaused(k, isUse, func(ctx context.Context, req Req) (res Res, err error) {
 		if err = k.refuseIfPaused(isUse); err == nil && isUse {
-			_, err = k.updateGuest(ctx)
+			if _, err = k.updateGuest(ctx); err == nil {
+				err = k.settleSyncs(ctx)
+			}
 		}
 		if err != nil {
 			return res, err
@@ -98,6 +101,7 @@ func (k *keeper) exec(ctx context.Context, req ExecRequest) (wire.ExecResult, er
 	event := audit.Event{Kind: cmp.Or(req.Kind, audit.Exec), Subject: cmp.Or(req.Label, req.Script), Detail: res.Job}
 	if res.Job == "" {
 		event.ExitCode = &res.ExitCode
+		defer k.adviseOnFiles(ctx, req, res)
 	}
 	k.record(ctx, event, started, err)
 	return res, err

@@ -20,6 +20,7 @@ import (
 
 const instructions = `These tools run things in an isolated Linux sandbox, not on the user's machine, so anything is safe to try.
 Just call exec: the sandbox "default" is made on first use, and is still there after a restart. Work in /workspace.
+The user's files are not in it: sync_start copies the project in, diff shows your changes, apply writes them back.
 Start servers with bg, wait for them with logs (until), and show them to the user with expose.
 The network reaches package registries (use install); for another host call request_egress.
 A slow call returns a job: follow it with logs. Read the notes in each result.`
