@@ -23,6 +23,7 @@ func allRows() []row {
 		startRows(),
 		forkRows(),
 		childrenRows(),
+		filesRows(),
 		portRows(),
 		networkRows(),
 		memoryRows(),

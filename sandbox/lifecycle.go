@@ -128,7 +128,7 @@ func (p *Project) Stop(ctx context.Context, name string) error {
 
 func (p *Project) dropSystem(dir keeper.Dir) error {
 	dir.Forget()
-	return p.discard(dir.Volume(vm.SystemVolume))
+	return errors.Join(transfer.ForgetSystem(string(dir)), p.discard(dir.Volume(vm.SystemVolume)))
 }
 
 // Reset stops a sandbox and drops its system layer, so that it next starts as

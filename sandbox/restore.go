@@ -98,7 +98,10 @@ func (p *Project) prepareRestore(ctx context.Context, s swap, ref string, from o
 	if err != nil {
 		return err
 	}
-	return p.fillVolumes(ctx, plan, string(p.waitingDir(s.next, s.id)), from.fill)
+	if err := p.fillVolumes(ctx, plan, string(p.waitingDir(s.next, s.id)), from.fill); err != nil {
+		return err
+	}
+	return p.restoreBase(ctx, s, ref)
 }
 
 func (p *Project) findOrigin(ctx context.Context, ref, configured string, workspace bool) (from origin, err error) {

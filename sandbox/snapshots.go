@@ -49,7 +49,7 @@ func (p *Project) Snapshot(ctx context.Context, sandbox, name string, workspace 
 			return err
 		}
 		defer hold.Close()
-		img, err := p.packSandbox(ctx, record, workspace)
+		img, err := p.packWithBase(ctx, record, name, workspace)
 		if err != nil {
 			return fmt.Errorf("snapshot %q: %w", sandbox, err)
 		}
@@ -131,6 +131,9 @@ func (p *Project) DeleteSnapshot(ctx context.Context, name string) (freed int64,
 	if err := state.Snapshots.Delete(ctx, p.store, p.key(name)); errors.Is(err, state.ErrNotFound) {
 		return 0, fmt.Errorf("no snapshot %.200q; `list_snapshots` shows this project's", name)
 	} else if err != nil {
+		return 0, err
+	}
+	if err := p.discard(p.snapshotBases(name)); err != nil {
 		return 0, err
 	}
 	return p.collectNow(ctx, false)

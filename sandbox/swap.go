@@ -115,6 +115,9 @@ func (m *Manager) finishSwap(record state.Sandbox) error {
 	entering := enteringDir(waiting)
 	if hostfs.Exists(string(waiting)) {
 		dir.Forget()
+		if err := transfer.ForgetSystem(string(dir)); err != nil {
+			return err
+		}
 		if err := moveVolumes(dir, m.droppedDir(record.Swap), hostfs.Exists(waiting.Volume(wipeMark))); err != nil {
 			return err
 		}

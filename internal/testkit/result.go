@@ -40,6 +40,12 @@ type Fields struct {
 	Path                  string
 	Size, Count, Replaced int
 
+	Files                       int
+	Bytes                       int64
+	SHA256                      string
+	JobID                       string `json:"job_id"`
+	Applied, Conflicts, Skipped []string
+
 	HostPort    int `json:"host_port"`
 	URL         string
 	Connections int

@@ -1,0 +1,267 @@
+package main
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+func filesRows() (rows []row) {
+	for _, t := range []struct {
+		name    string
+		tier    *tier
+		samples int
+		target  float64 // 1 where the targets hold, 0 where figures are only reported
+	}{{"container", container, 5, 1}, {"VM", vm, 1, 0}} {
+		add := func(name, unit string, work func(*client, int) (samples, error), baseline measure, target float64) {
+			measure := t.tier.with(func(c *client) (samples, error) { return work(c, t.samples) }, "SANDBOX_MCP_REPLY_WITHIN=10m")
+			rows = append(rows, row{name + ", " + t.name, unit, measure, baseline, target * t.target})
+		}
+		add("`upload` of Go's source tree", "ms", filesUploading(filesGoTree), filesTarPipe, 3)
+		add("`download` of Go's source tree", "ms", filesDownloading(filesGoTree), filesTarPipe, 3)
+		add("`upload` of a 1 GB file", "ms", filesUploading(filesGigabyte), filesCopyOrHash, 1.5)
+		add("`download` of a 1 GB file", "ms", filesDownloading(filesGigabyte), filesCopyOrHash, 1.5)
+		add("extra memory while a 1 GB file goes both ways", "MB", filesMemory, nil, 50)
+		add("a save in Go's source tree seen in the guest", "ms", filesSave, nil, 20)
+		add("warm `exec` with Go's source tree synced", "ms", filesSyncedExec, nil, 0)
+		add("`diff` of one edit in Go's source tree", "ms", filesDiff, filesGitStatus, 2)
+	}
+	return rows
+}
+
+func filesShell(dir, script string) error {
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w: %s", script, err, output)
+	}
+	return nil
+}
+
+// A filesMaker makes what is transferred, as "data" in dir.
+type filesMaker func(dir string) error
+
+func filesGoTree(dir string) error {
+	return filesShell(dir, `cp -RLp "$(go env GOROOT)/src" data; chmod -R u+w data; sync`)
+}
+
+func filesGigabyte(dir string) error {
+	f, err := os.Create(filepath.Join(dir, "data"))
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(f, rand.Reader, 1<<30)
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+// filesBaseline times work, in a folder that has the data, with no "copy" there at the start.
+func filesBaseline(data filesMaker, prepare string, works ...func(dir string) error) (slowest samples, _ error) {
+	dir, err := os.MkdirTemp("", "sandbox-mcp-bench-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if err := errors.Join(data(dir), filesShell(dir, prepare)); err != nil {
+		return nil, err
+	}
+	for _, work := range works {
+		s, err := timings(5, func() (time.Duration, error) {
+			if err := os.RemoveAll(filepath.Join(dir, "copy")); err != nil {
+				return 0, err
+			}
+			return timed(func() error { return work(dir) })
+		})
+		if err != nil {
+			return nil, err
+		}
+		if slowest == nil || s.percentile(50) > slowest.percentile(50) {
+			slowest = s
+		}
+	}
+	return slowest, nil
+}
+
+func filesTarPipe() (samples, error) {
+	return filesBaseline(filesGoTree, "", func(dir string) error { return filesShell(dir, "mkdir copy; tar -C data -cf - . | tar -C copy -xf -") })
+}
+
+func filesCopyOrHash() (samples, error) {
+	return filesBaseline(filesGigabyte, "", func(dir string) error { return filesShell(dir, "cp data copy") }, func(dir string) error {
+		f, err := os.Open(filepath.Join(dir, "data"))
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		_, err = io.Copy(sha256.New(), f)
+		return err
+	})
+}
+
+func filesGitStatus() (samples, error) {
+	const commit = `cd data; git init -q; git -c core.compression=0 add -A; git -c user.name=b -c user.email=b@b.test -c gc.auto=0 commit -qm all; echo >>fmt/print.go; sync`
+	return filesBaseline(filesGoTree, commit, func(dir string) error { return exec.Command("git", "-C", dir+"/data", "status").Run() })
+}
+
+// filesTransfer times a call, which must move over 100 MB.
+func filesTransfer(c *client, tool string, a args) (time.Duration, error) {
+	r, err := c.call(tool, a)
+	if err != nil {
+		return 0, err
+	}
+	if r.Bytes < 100e6 {
+		return 0, fmt.Errorf("too little was moved: %v", r)
+	}
+	return r.Elapsed, nil
+}
+
+var filesUpload = args{"local_path": "data", "sandbox_path": "data"}
+
+// filesUploading starts each sample with a new sandbox, so that nothing is left of the last one.
+func filesUploading(data filesMaker) func(*client, int) (samples, error) {
+	return func(c *client, n int) (samples, error) {
+		if err := data(c.home.Project); err != nil {
+			return nil, err
+		}
+		return timings(n, func() (time.Duration, error) {
+			if _, err := c.call("exec", args{"command": "true"}); err != nil {
+				return 0, err
+			}
+			elapsed, err := filesTransfer(c, "upload", filesUpload)
+			if err != nil {
+				return 0, err
+			}
+			return elapsed, filesWipe(c)
+		})
+	}
+}
+
+// filesWipe uses the command line, which waits until the space is free.
+func filesWipe(c *client) error {
+	_, err := c.home.Run("call", "destroy", "sandbox=default", "wipe_workspace=true")
+	return err
+}
+
+// filesSent gives work a sandbox that has the data, and frees both copies afterwards.
+func filesSent(c *client, data filesMaker, work func() (samples, error)) (samples, error) {
+	if err := data(c.home.Project); err != nil {
+		return nil, err
+	}
+	if _, err := filesTransfer(c, "upload", filesUpload); err != nil {
+		return nil, err
+	}
+	if err := filesShell("", "sync"); err != nil {
+		return nil, err
+	}
+	s, err := work()
+	return s, errors.Join(err, filesWipe(c), filesShell(c.home.Project, "rm -rf data copy"))
+}
+
+func filesDownload(c *client) (time.Duration, error) {
+	if err := os.RemoveAll(filepath.Join(c.home.Project, "copy")); err != nil {
+		return 0, err
+	}
+	return filesTransfer(c, "download", args{"sandbox_path": "data", "local_path": "copy"})
+}
+
+func filesDownloading(data filesMaker) func(*client, int) (samples, error) {
+	return func(c *client, n int) (samples, error) {
+		return filesSent(c, data, func() (samples, error) {
+			return timings(n, func() (time.Duration, error) { return filesDownload(c) })
+		})
+	}
+}
+
+// filesMemory follows the keeper and the agent. Of a VM it follows the keeper alone, since the guest's page cache is not ours.
+func filesMemory(c *client, _ int) (samples, error) {
+	r, err := c.call("create", args{"sandbox": "default"})
+	if err = errors.Join(err, filesGigabyte(c.home.Project)); err != nil {
+		return nil, err
+	}
+	processes := c.home.Keepers()
+	if r.Isolation != "vm" {
+		processes = processes[0].Tree()
+	}
+	done := make(chan error, 1)
+	var seen samples
+	for {
+		var total int64
+		for _, process := range processes {
+			pss, _ := process.PSS() // one that has ended has none
+			total += pss
+		}
+		if seen = append(seen, float64(total)/1e6); len(seen) == 1 {
+			go func() {
+				_, err := filesTransfer(c, "upload", filesUpload)
+				if err == nil {
+					_, err = filesDownload(c)
+				}
+				done <- err
+			}()
+		}
+		select {
+		case err := <-done:
+			return samples{slices.Max(seen) - seen[0]}, errors.Join(err, filesWipe(c), filesShell(c.home.Project, "rm -f data copy"))
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+func filesSynced(c *client, work func() (samples, error)) (samples, error) {
+	return filesSent(c, filesGoTree, func() (samples, error) {
+		if _, err := c.call("sync_start", args{"local_dir": "data", "sandbox_dir": "data"}); err != nil {
+			return nil, err
+		}
+		return work()
+	})
+}
+
+// filesSave has a command wait for each save before it is made, since a later call would hurry the sync.
+func filesSave(c *client, n int) (samples, error) {
+	return filesSynced(c, func() (samples, error) {
+		version := 0
+		return timings(10*n, func() (time.Duration, error) {
+			const headStart = 100 * time.Millisecond
+			version++
+			var saved time.Time
+			failed := make(chan error)
+			time.AfterFunc(headStart, func() {
+				saved = time.Now()
+				failed <- os.WriteFile(fmt.Sprintf("%s/data/fmt/saved-%d", c.home.Project, version), []byte(text(4096)), 0o644)
+			})
+			_, err := c.call("exec", args{"command": fmt.Sprintf("until [ -s data/fmt/saved-%d ]; do sleep 0.001; done", version), "timeout": 10})
+			ended := time.Now()
+			err = errors.Join(err, <-failed)
+			return ended.Sub(saved), err
+		})
+	})
+}
+
+func filesSyncedExec(c *client, _ int) (samples, error) {
+	return filesSynced(c, func() (samples, error) { return echo(c) })
+}
+
+func filesDiff(c *client, n int) (samples, error) {
+	return filesSent(c, filesGoTree, func() (samples, error) {
+		if _, err := c.call("exec", args{"command": "echo '// edited' >>data/fmt/print.go"}); err != nil {
+			return nil, err
+		}
+		return timings(4*n, func() (time.Duration, error) {
+			r, err := c.call("diff", nil)
+			if err != nil {
+				return 0, err
+			}
+			if strings.Count(r.Text, "diff --git") != 1 || !strings.Contains(r.Text, "+// edited") {
+				return 0, fmt.Errorf("want the one edit, but %v", r)
+			}
+			return r.Elapsed, nil
+		})
+	})
+}
