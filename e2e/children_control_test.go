@@ -24,6 +24,8 @@ func childrenControl(t *testing.T, c *client) {
 	ran(t, r, 0, "kid\n")
 	matches(t, r.Stderr, "clamped to 512M")
 	equal(t, "children", c.childrenOf(t, "default"), []string{"kid"})
+	noted(t, c.inChild(t, "kid", "true"), `a program in "default" spawned`)
+	matches(t, c.cli(t, "audit"), "kid.*spawn.*child of default")
 	matches(t, c.sh(t, "sandbox-ctl list"), `(?m)^kid +\d+ +512M`)
 
 	ran(t, c.exec(t, `sandbox-ctl exec kid --workdir /etc -- sh -c 'echo "$PWD $1"; exit 3' - "it's  one"`), 3, "/etc it's  one\n")
@@ -45,9 +47,12 @@ func TestSandboxCtlIsConfined(t *testing.T) {
 		r := c.call(t, "python", args{"code": childrenSocket + code})
 		return r.Stdout + r.Stderr
 	}
+	ran(t, c.inChild(t, "other", "sandbox-ctl ping"), 0, "ok (parent: other)\n")
 	for _, name := range []string{"plain", "quiet"} {
 		ran(t, c.inChild(t, name, "command -v sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
 	}
+	c.call(t, "clone", args{"source": "other", "target": "copy"})
+	ran(t, c.inChild(t, "copy", "command -v sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
 	c.spawn(t, args{"parent": "quiet"})
 	c.spawn(t, args{"parent": "other", "name": "theirs"})
 	equal(t, "list", c.sh(t, "sandbox-ctl --json list"), `{"children":[]}`)

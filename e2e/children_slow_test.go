@@ -9,6 +9,10 @@ func TestSlowChildrenOfAVM(t *testing.T) {
 	childrenControl(t, c)
 	equal(t, "isolation", c.spawn(t, nil).Isolation, "vm")
 	runMakesArtifacts(t, c)
+	c.call(t, "clone", args{"source": "default", "target": "other"})
+	ran(t, c.inChild(t, "other", "sandbox-ctl ping; sandbox-ctl --json list"), 0, "ok (parent: other)\n{\"children\":[]}\n")
+	c.call(t, "clone", args{"source": "default", "target": "copy"})
+	ran(t, c.inChild(t, "copy", "command -v sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
 }
 
 func TestSlowChildrenBudgets(t *testing.T) {

@@ -141,6 +141,10 @@ child_allow_port_forward = true`)
 
 	ran(t, c.inChild(t, "kid", "ls -A; ls /var/cache/apt/archives/cached /opt/installed; command -v sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
 	c.refuses(t, "reset", args{"sandbox": "kid"}, "child cannot be reset")
+	c.refuses(t, "clone", args{"source": "kid", "target": "copy"}, "child cannot be cloned")
+	c.refuses(t, "clone", args{"source": "default", "target": "kid"}, "kid")
+	c.refuses(t, "snapshot", args{"sandbox": "kid", "snapshot_name": "kept"}, "child cannot be snapshotted")
+	c.refuses(t, "restore", args{"sandbox": "kid", "snapshot_name": "host"}, "child cannot be restored")
 	c.refuses(t, "create", args{"sandbox": "kid", "memory": "4G"}, "child cannot be resized")
 	c.refuses(t, "expose", args{"sandbox": "kid", "port": 8000}, "child_allow_port_forward")
 

@@ -25,6 +25,7 @@ func TestHostLimitOnSandboxes(t *testing.T) {
 	testkit.Check(t, err)
 	connect(t, project).refuses(t, "create", args{"sandbox": "more"}, `runs 3 sandboxes.*max_sandboxes\) is 3`)
 	c.refuses(t, "spawn", nil, "max_sandboxes")
+	c.refuses(t, "clone", args{"source": "job", "target": "copy"}, "max_sandboxes")
 	c.refuses(t, "run", args{"code": "true"}, "max_sandboxes")
 	c.call(t, "destroy_child", args{"name": "kid"})
 	ran(t, c.call(t, "run", args{"code": "echo room"}), 0, "room\n")

@@ -57,6 +57,7 @@ func (g guestParent) spawn(ctx context.Context, req spawn.Request) (child state.
 	if err != nil || self.ID != g.id {
 		return child, nil, nil, errors.Join(err, errors.New("this sandbox is ending"))
 	}
+	req.ByGuest = true
 	return g.project.spawn(ctx, self, req)
 }
 
@@ -107,11 +108,8 @@ func (g guestParent) Exec(ctx context.Context, name string, command wire.ExecReq
 	if err != nil {
 		return wire.ExecResult{}, err
 	}
-	c, err := g.project.dir(child.ID).Attach(ctx, nil) // by its id, since the name may pass to another
-	if err != nil || !child.Child.Started {
-		if err == nil {
-			c.Close()
-		}
+	c, err := g.project.dir(child.ID).Attach(ctx, g.project.identity(child)) // by its id, since the name may pass to another
+	if err != nil {
 		return wire.ExecResult{}, noChild(name)
 	}
 	defer c.Close()

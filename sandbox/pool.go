@@ -27,6 +27,7 @@ type pool struct {
 	mu     sync.Mutex
 	spares []spare
 	wanted chan struct{} // asks for a refill
+	ctx    context.Context
 	cancel context.CancelFunc
 }
 
@@ -38,7 +39,7 @@ func (m *Manager) Warm() {
 	ctx, cancel := context.WithCancel(context.Background())
 	wanted := make(chan struct{}, 1)
 	m.pool.mu.Lock()
-	m.pool.wanted, m.pool.cancel = wanted, cancel
+	m.pool.wanted, m.pool.ctx, m.pool.cancel = wanted, ctx, cancel
 	m.pool.mu.Unlock()
 	go func() {
 		m.sweepChildren(ctx)
@@ -79,21 +80,35 @@ func (m *Manager) addSpare(ctx context.Context) bool {
 	if s.plan, _, err = m.plan(ctx, record); err != nil || m.pool.keepOnly(s.plan) >= m.Config.Pool {
 		return false
 	}
-	s.dir = m.dir(s.id)
-	c, lease, err := s.dir.Start(ctx, s.plan, nil)
-	if err != nil {
+	if len(s.plan.Seed) > 0 || m.startSpare(ctx, &s) != nil { // a spare's volumes are blank
 		return false
 	}
-	c.Close()
-	s.lease = lease
 	m.pool.mu.Lock()
 	defer m.pool.mu.Unlock()
 	if ctx.Err() != nil {
-		lease.Close()
+		s.lease.Close()
 		return false
 	}
 	m.pool.spares = append(m.pool.spares, s)
 	return true
+}
+
+// startSpare boots a spare that has its id and plan.
+func (m *Manager) startSpare(ctx context.Context, s *spare) error {
+	s.dir = m.dir(s.id)
+	c, lease, err := s.dir.Start(ctx, s.plan, nil)
+	if err != nil {
+		return err
+	}
+	s.lease = lease
+	return c.Close()
+}
+
+// serving returns a context that ends with the pool, or nil if it was never warmed.
+func (p *pool) serving() context.Context {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.ctx
 }
 
 // keepOnly ends the spares that have died or are for another plan, and counts the rest.

@@ -64,7 +64,7 @@ func (p *Project) spawn(ctx context.Context, parent state.Sandbox, req spawn.Req
 		Key: p.key(req.Name), ID: newID(), Driver: parent.Driver, CPUs: size.CPUs, Memory: int64(size.Memory),
 		Child: &state.Child{
 			Parent: parent.Name, ParentID: parent.ID, Root: parent.Member().Root,
-			Peers: policy.ChildPeers, Forwards: policy.ChildForwards,
+			Peers: policy.ChildPeers, Forwards: policy.ChildForwards, GuestNamed: req.ByGuest && req.Name != "",
 		},
 	}
 	hold, err := p.blobs.Hold(ctx)

@@ -61,6 +61,9 @@ func (p *Project) attach(ctx context.Context, name string) (state.Sandbox, io.Re
 	if err != nil {
 		return record, nil, err
 	}
+	if child := record.Child; child != nil && child.GuestNamed {
+		notes.Addf(ctx, "Sandbox %q is a child that a program in %q spawned, and that sandbox can use all that is in it.", name, child.Parent)
+	}
 	c, err := p.dir(record.ID).Attach(ctx, p.identity(record))
 	return record, c, err
 }

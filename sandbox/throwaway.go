@@ -27,6 +27,7 @@ type runQueue struct {
 	running *semaphore.Weighted
 	front   *semaphore.Weighted // held while waiting for room on the host
 
+	ahead     ahead
 	described sync.Once // the first run says what its sandbox is like
 }
 
@@ -79,36 +80,45 @@ func (p *Project) startThrowaway(ctx context.Context, record state.Sandbox, plan
 	identity := p.identity(record)
 	identity.Throwaway, identity.IdleTTL = true, neverIdle
 	defer p.pool.refill()
-	id, _, lease := p.pool.take(plan)
-	if lease == nil {
-		id, lease = newID(), io.NopCloser(nil)
-	}
-	seat, err := p.admitInTurn(ctx, id, plan)
+	b, seat, err := p.admitInTurn(ctx, plan)
 	if err != nil {
-		return nil, nil, errors.Join(err, lease.Close())
-	}
-	defer seat.Close()
-	c, err := p.dir(id).Attach(ctx, identity)
-	if err == nil {
-		return c, lease, nil
-	}
-	if lease.Close(); !errors.Is(err, keeper.ErrNotRunning) {
 		return nil, nil, err
 	}
-	record.ID = id
+	defer seat.Close()
+	select {
+	case <-b.ready:
+	case <-ctx.Done():
+		go b.drop()
+		return nil, nil, context.Cause(ctx)
+	}
+	if b.lease != nil {
+		c, err := b.dir.Attach(ctx, identity)
+		if err == nil {
+			return c, b.lease, nil
+		}
+		if b.drop(); !errors.Is(err, keeper.ErrNotRunning) {
+			return nil, nil, err
+		}
+	}
+	record.ID = b.id
 	if err := p.readyVolumes(ctx, record, plan); err != nil {
 		return nil, nil, err
 	}
-	return p.dir(id).Start(ctx, plan, identity)
+	return p.dir(b.id).Start(ctx, plan, identity)
 }
 
 // admitInTurn waits for as long as other runs take up the host's room.
-func (p *Project) admitInTurn(ctx context.Context, id string, plan keeper.Plan) (io.Closer, error) {
+func (p *Project) admitInTurn(ctx context.Context, plan keeper.Plan) (*boot, io.Closer, error) {
 	if err := p.runs.front.Acquire(ctx, 1); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer p.runs.front.Release(1)
-	return p.admitBy(ctx, id, plan, time.Now().Add(neverIdle))
+	b := p.bootForRun(plan)
+	seat, err := p.admitBy(ctx, b.id, plan, time.Now().Add(neverIdle))
+	if err != nil {
+		go b.drop()
+	}
+	return b, seat, err
 }
 
 // explainLoss words the end of a sandbox that nothing starts again.

@@ -10,6 +10,7 @@ import (
 type Request struct {
 	Name, Image string
 	Size
+	ByGuest bool // rather than by a tool
 }
 
 // ParseRequest reads a request as the tool and sandbox-ctl take it.

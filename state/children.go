@@ -19,7 +19,9 @@ type Child struct {
 	Expires  time.Time    `json:"expires"`
 	Peers    config.Peers `json:"peers"`
 	Forwards bool         `json:"forwards,omitempty"` // are allowed
-	Started  bool         `json:"started,omitempty"`  // set by its keeper
+	// GuestNamed says that its parent's programs chose the name, which a model may take for one of its own.
+	GuestNamed bool `json:"guest_named,omitempty"`
+	Started    bool `json:"started,omitempty"` // set by its keeper
 }
 
 // EndedChild remembers a child's name, so that a late call does not make an unbounded sandbox in its place.

@@ -29,6 +29,7 @@ const (
 	Refuse   Kind = "refuse"   // and one that was not
 	Approval Kind = "approval" // granted or revoked
 	Secret   Kind = "secret"   // set or removed; never its value
+	Spawn    Kind = "spawn"    // the start of a child
 	Files    Kind = "files"    // an upload, download, sync, apply or undo
 )
 

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/control"
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/wire"
@@ -84,6 +85,7 @@ func (k *keeper) settle(ctx context.Context) (err error) {
 		} else if err != nil {
 			return err
 		}
+		k.log(ctx, audit.Event{Kind: audit.Spawn, Subject: "child of " + child.Parent, Detail: "until " + child.Expires.Format(time.RFC3339)})
 		go k.endWith(tether, child.Expires)
 	}
 	k.family.settled.Store(identity)

@@ -23,14 +23,18 @@ const (
 	linksSince = "2025-06-18"
 )
 
-// serviceFunc returns the service of a session, or nil while its project is not settled.
+// serviceFunc returns the service of a session, or nil until the client has been asked for its roots.
 type serviceFunc func(context.Context, *mcp.ServerSession) (*tools.Service, error)
+
+// answersKey holds, in a context, what the client said when it was asked.
+type answersKey struct{}
 
 func (s *Server) resourceService(ctx context.Context, session *mcp.ServerSession) (*tools.Service, error) {
 	if s.broken != nil {
-		return nil, nil
+		return nil, s.broken
 	}
-	return s.openService(ctx, session, nil)
+	answers, _ := ctx.Value(answersKey{}).(mcp.InputResponseMap)
+	return s.openService(ctx, session, answers)
 }
 
 // addResources offers the files that runs made. They are on disk, where other
@@ -39,12 +43,12 @@ func addResources(server *mcp.Server, open serviceFunc) {
 	server.AddResourceTemplate(&mcp.ResourceTemplate{
 		URITemplate: artifact.Scheme + "://{run}/{+path}", Name: "artifact", Description: "A file that the tool run made",
 	}, func(ctx context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
-		service, err := open(ctx, req.Session)
+		service, err := open(context.WithValue(ctx, answersKey{}, req.Params.InputResponses), req.Session)
 		if err != nil {
 			return nil, err
 		}
 		if service == nil {
-			return nil, mcp.ResourceNotFoundError(req.Params.URI)
+			return &mcp.ReadResourceResult{InputRequests: mcp.InputRequestMap{rootsRequest: &mcp.ListRootsParams{}}}, nil
 		}
 		return readArtifact(service.Artifacts(), req.Params.URI)
 	})
@@ -55,13 +59,13 @@ func addResources(server *mcp.Server, open serviceFunc) {
 			if !ok || err != nil {
 				return res, err
 			}
-			service, err := open(ctx, req.GetSession().(*mcp.ServerSession))
-			if service != nil {
+			// Without a project there are none, and the tools say why.
+			if service, _ := open(ctx, req.GetSession().(*mcp.ServerSession)); service != nil {
 				for _, file := range service.Artifacts().List(maxListed) {
 					list.Resources = append(list.Resources, &mcp.Resource{URI: file.URI, Name: file.Path, Size: file.Size})
 				}
 			}
-			return list, err
+			return list, nil
 		}
 	})
 }
