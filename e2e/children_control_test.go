@@ -19,6 +19,7 @@ def ask(f, line):
 `
 
 func childrenControl(t *testing.T, c *client) {
+	equal(t, "first uses at once", c.sh(t, "(for i in $(seq 12); do sandbox-ctl ping & done; wait) | uniq -c | xargs"), "12 ok (parent: default)")
 	equal(t, "ping", c.sh(t, "sandbox-ctl --json ping"), `{"ok":true,"parent":"default"}`)
 	r := c.exec(t, "sandbox-ctl spawn --name kid --memory 9G")
 	ran(t, r, 0, "kid\n")

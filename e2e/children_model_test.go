@@ -159,6 +159,7 @@ func (w *childrenWorld) killChild() {
 	if !w.fits(a.Parent, 1, a.Memory>>20) {
 		return
 	}
+	a.server.sh(w.t, "true") // or the new keeper might be the root's
 	tree := childrenKeeper(w.t, a.server.home, func() { a.run(w.t) }).Tree()
 	tree[0].Kill()
 	testkit.Check(w.t, testkit.AwaitEnd(tree))

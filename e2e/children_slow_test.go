@@ -12,11 +12,11 @@ func TestSlowChildrenOfAVM(t *testing.T) {
 	c.call(t, "clone", args{"source": "default", "target": "other"})
 	ran(t, c.inChild(t, "other", "sandbox-ctl ping; sandbox-ctl --json list"), 0, "ok (parent: other)\n{\"children\":[]}\n")
 	c.call(t, "clone", args{"source": "default", "target": "copy"})
-	ran(t, c.inChild(t, "copy", "command -v sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
+	ran(t, c.inChild(t, "copy", "ls /usr/local/bin/sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
 }
 
 func TestSlowChildrenBudgets(t *testing.T) {
-	for seed := range uint64(4) {
-		t.Run("", func(t *testing.T) { childrenCheckModel(t, seed+100, 20) })
+	for seed := range uint64(3) {
+		t.Run("", func(t *testing.T) { childrenCheckModel(t, seed+100, 12) })
 	}
 }

@@ -21,14 +21,15 @@ import (
 
 // The real sandbox-ctl and socket are in memory. Only links to them are on the sandbox's disks.
 const (
-	controlProgram = boot.ScratchDir + "/" + wire.ControlProgram
-	controlSocket  = controlProgram + ".sock"
-	controlWanted  = controlProgram + ".wanted"
+	controlDir      = boot.ScratchDir + "/control"
+	controlSocket   = controlDir + "/socket"
+	controlLauncher = controlDir + "/launcher"
+	controlWanted   = controlDir + "/wanted" // a FIFO
+	controlProgram  = controlDir + "/" + wire.ControlProgram
 )
 
-// controlStub stands in for the program, a copy of the agent, until its first
-// use: most sandboxes never pay the time and memory for that copy.
-const controlStub = "#!/bin/sh\nread -r _ <" + controlWanted + "\nexec " + controlProgram + ` "$@"` + "\n"
+// launcher has the agent copy itself on first use, so most sandboxes never pay the time and memory for that.
+const launcher = "#!/bin/sh\n[ -e " + controlProgram + " ] || read -r _ <" + controlWanted + "\nexec " + controlProgram + ` "$@"` + "\n"
 
 var controlStarted sync.Once
 
@@ -41,7 +42,7 @@ func (a *agent) offerControl(ctx context.Context, offered bool) {
 	if offered {
 		controlStarted.Do(func() { err = a.startControl() })
 	}
-	for link, target := range map[string]string{"/usr/local/bin/" + wire.ControlProgram: controlProgram, wire.ControlSocket: controlSocket} {
+	for link, target := range map[string]string{"/usr/local/bin/" + wire.ControlProgram: controlLauncher, wire.ControlSocket: controlSocket} {
 		switch current, _ := os.Readlink(link); {
 		case offered && current != target:
 			err = errors.Join(err, os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(target, link))
@@ -55,21 +56,21 @@ func (a *agent) offerControl(ctx context.Context, offered bool) {
 }
 
 func (a *agent) startControl() error {
+	if err := errors.Join(os.Mkdir(controlDir, 0o755), unix.Mkfifo(controlWanted, 0o644), os.WriteFile(controlLauncher, []byte(launcher), 0o755)); err != nil {
+		return err
+	}
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: controlSocket})
 	if err != nil {
 		return err
 	}
 	go a.acceptControl(listener)
-	if err := errors.Join(os.Chmod(controlSocket, 0o666), unix.Mkfifo(controlWanted, 0o644), os.WriteFile(controlProgram, []byte(controlStub), 0o755)); err != nil {
-		return err
-	}
-	go replaceStub()
-	return nil
+	go supplyProgram()
+	return os.Chmod(controlSocket, 0o666)
 }
 
-// replaceStub lets each stub go on once the program has taken its place.
-func replaceStub() {
-	for replaced := false; ; time.Sleep(time.Millisecond) {
+// supplyProgram lets each launcher that waits go on, once the program is there.
+func supplyProgram() {
+	for ; ; time.Sleep(time.Millisecond) {
 		fd, err := unix.Open(controlWanted, unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0) // waits for a reader
 		if errors.Is(err, unix.EINTR) {
 			continue
@@ -77,10 +78,9 @@ func replaceStub() {
 		if err != nil {
 			return
 		}
-		if !replaced && copySelf(controlProgram) != nil {
-			os.Remove(controlProgram) // or the stub would run itself for ever
+		if _, err := os.Lstat(controlProgram); err != nil {
+			_ = copySelf(controlProgram) // the launcher says that it is missing, and the next tries again
 		}
-		replaced = true
 		unix.Close(fd)
 	}
 }
