@@ -68,7 +68,7 @@ func startUnmasked(agent *exec.Cmd) error {
 		return fmt.Errorf("mount /proc (the engine must grant CAP_SYS_ADMIN, and its security modules allow mounts): %w", err)
 	}
 	defer unix.Unmount("/proc", unix.MNT_DETACH) //nolint:errcheck // only this process still sees it
-	const elsewhere = "/dev/shm" // a file system cannot be mounted on itself
+	const elsewhere = "/dev/shm"                 // a file system cannot be mounted on itself
 	if unix.Mount("sysfs", elsewhere, "sysfs", readOnly, "") == nil {
 		defer unix.Unmount(elsewhere, unix.MNT_DETACH) //nolint:errcheck // likewise
 	}

@@ -107,19 +107,23 @@ func (l Ledger) open(ctx context.Context, e *engine, dir, volume string) (string
 // deleted. Those that it cannot remove now wait for the next time.
 func (l Ledger) Collect() { l.collect(false) }
 
-// Erase is Collect as if every ticket had been deleted.
+// Erase is Collect as if every ticket had been deleted, and removes the agent's image too.
 func (l Ledger) Erase() { l.collect(true) }
 
 func (l Ledger) collect(all bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	for endpoint, volumes := range l.abandoned(ctx, all) {
-		l.removeFrom(ctx, connect(endpoint), volumes)
+		e := connect(endpoint)
+		l.removeFrom(ctx, e, volumes)
+		if all {
+			e.removeAgentsBut(ctx, "")
+		}
+		e.close()
 	}
 }
 
 func (l Ledger) removeFrom(ctx context.Context, e *engine, volumes []string) {
-	defer e.close()
 	for _, volume := range volumes { // a container that a killed keeper left has the name of its data volume
 		if e.removeContainer(ctx, volume) != nil {
 			return
@@ -129,9 +133,6 @@ func (l Ledger) removeFrom(ctx context.Context, e *engine, volumes []string) {
 		if e.remove(ctx, "/volumes/"+volume) == nil {
 			os.Remove(filepath.Join(string(l), volume))
 		}
-	}
-	if left, err := os.ReadDir(string(l)); err == nil && len(left) == 0 {
-		e.removeAgentsBut(ctx, "")
 	}
 }
 

@@ -7,6 +7,7 @@ package limit
 import (
 	"os"
 	"os/exec"
+	"slices"
 
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/vm"
@@ -61,6 +62,6 @@ func (p *Process) Stop() {
 // inherit gives cmd one more file, and returns the descriptor that it will be.
 func inherit(cmd *exec.Cmd, f *os.File) int {
 	const first = 5 // see vm.StartProcess
-	cmd.ExtraFiles = append(cmd.ExtraFiles[:len(cmd.ExtraFiles):len(cmd.ExtraFiles)], f)
+	cmd.ExtraFiles = append(slices.Clip(cmd.ExtraFiles), f)
 	return first + len(cmd.ExtraFiles) - 1
 }
