@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sandbox-mcp/internal/config"
+	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox/keeper"
@@ -25,6 +26,7 @@ type cloning struct {
 	source, clone state.Sandbox
 	workspace     bool
 	scratch       keeper.Dir
+	base          string // of `diff`, until it joins the volumes
 	recorded      bool
 }
 
@@ -39,7 +41,7 @@ func (p *Project) Clone(ctx context.Context, source, target string, workspace bo
 		return false, err
 	}
 	defer lock.Close()
-	c := &cloning{Project: p, workspace: workspace, scratch: keeper.Dir(p.path(scratchDir, newID()))}
+	c := &cloning{Project: p, workspace: workspace, scratch: keeper.Dir(p.path(scratchDir, newID())), base: p.path(scratchDir, newID())}
 	if c.source, err = p.record(ctx, source); err != nil {
 		return false, err
 	}
@@ -54,19 +56,25 @@ func (p *Project) Clone(ctx context.Context, source, target string, workspace bo
 		return false, err
 	}
 	defer hold.Close()
-	if drivers.Name(c.source.Driver).Isolation() == config.VM {
-		live, err = c.fork(ctx)
-	} else {
-		err = c.copyFiles(ctx)
-	}
-	if err == nil {
+	if live, err = c.run(ctx); err == nil {
 		return live, nil
 	}
 	if c.recorded {
 		p.hangUp(target)
 		err = errors.Join(err, p.undoCreate(context.WithoutCancel(ctx), c.clone, state.Sandbox{}))
 	}
-	return false, fmt.Errorf("clone %q: %w", source, errors.Join(err, p.discard(string(c.scratch))))
+	return false, fmt.Errorf("clone %q: %w", source, errors.Join(err, p.discard(string(c.scratch)), p.discard(c.base)))
+}
+
+func (c *cloning) run(ctx context.Context) (live bool, err error) {
+	// The base goes first: one that is newer than the files would make a sync's last save look undone in the clone.
+	if err := c.linkBase(); err != nil {
+		return false, err
+	}
+	if drivers.Name(c.source.Driver).Isolation() == config.VM {
+		return c.fork(ctx)
+	}
+	return false, c.copyFiles(ctx)
 }
 
 // cloneRecord returns the clone's record, unless the name is taken or its settings ask for what a copy would not be.
@@ -155,8 +163,8 @@ func (c *cloning) fork(ctx context.Context) (live bool, err error) {
 
 // commit makes the volumes in scratch a sandbox.
 func (c *cloning) commit(ctx context.Context) error {
-	if c.workspace {
-		if err := linkTree(c.dir(c.source.ID).Volume(sentDir), c.scratch.Volume(sentDir)); err != nil {
+	if hostfs.Exists(c.base) {
+		if err := os.Rename(c.base, c.scratch.Volume(baseFolder)); err != nil {
 			return err
 		}
 	}
@@ -178,20 +186,31 @@ func (c *cloning) start(ctx context.Context, plan keeper.Plan) error {
 	return connection.Close()
 }
 
-// sentDir is the base of `diff`, in a keeper's folder. Its files are replaced, never changed, so clones can share them.
-const sentDir = "sent"
+// linkBase shares the files of the source's base, which are replaced but never changed.
+func (c *cloning) linkBase() (err error) {
+	from := c.dir(c.source.ID).Volume(baseFolder)
+	if !c.workspace || !hostfs.Exists(from) {
+		return nil
+	}
+	for range 10 { // a file that vanishes was merged into one that the walk may have missed
+		if err = errors.Join(os.RemoveAll(c.base), linkTree(from, c.base)); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return err
+}
 
-// linkTree makes to a tree of hard links to the files in from, if there is such a folder.
 func linkTree(from, to string) error {
 	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-		if link := to + path[len(from):]; err == nil && entry.IsDir() {
-			err = os.Mkdir(link, 0o700)
-		} else if err == nil {
-			err = os.Link(path, link)
+		switch link := to + path[len(from):]; {
+		case err != nil:
+			return err
+		case entry.IsDir():
+			return os.MkdirAll(link, 0o700)
+		default:
+			return os.Link(path, link)
 		}
-		if errors.Is(err, fs.ErrNotExist) { // or a sync has just dropped it
-			return nil
-		}
-		return err
 	})
 }
+
+const baseFolder = "sent"

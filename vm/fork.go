@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/wire"
@@ -35,9 +34,6 @@ type Restorer interface {
 	// share is set, the file is a lasting one from Save, and machines share its pages.
 	Restore(ctx context.Context, spec Spec, saved *os.File, share bool) (Machine, error)
 }
-
-// restorePatience is far more than a template takes to answer.
-const restorePatience = 20 * time.Second
 
 // Revive starts a copy of a running machine, on the copies of its volumes in spec.Dir.
 func Revive(ctx context.Context, driver Restorer, spec Spec, saved *os.File) (*Guest, error) {
@@ -135,7 +131,7 @@ func (s stage) restore(ctx context.Context, t *template.Template) (g *Guest, err
 			return nil, err
 		}
 	}
-	restoring, cancel := context.WithTimeout(ctx, restorePatience)
+	restoring, cancel := context.WithTimeout(ctx, template.Patience)
 	defer cancel()
 	if g, err = restore(restoring, s.driver, s.spec, t.Memory, true); err != nil && ctx.Err() == nil {
 		t.Reject()
@@ -167,6 +163,7 @@ func (s stage) save(ctx context.Context, g *Guest, draft *template.Draft) error 
 		failure = draft.Commit()
 	}
 	if failure != nil {
+		draft.Reject()
 		fmt.Fprintln(os.Stderr, "save a template:", failure)
 	}
 	if s.ready { // otherwise setup sets the clock

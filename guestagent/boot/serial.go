@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"sandbox-mcp/internal/wire"
 )
 
@@ -30,7 +28,7 @@ func connectSerial() (io.ReadWriteCloser, error) {
 	var linkErr, wakeErr, randomErr error
 	s.link, linkErr = openPort(wire.PortName)
 	s.wake, wakeErr = openPort(wire.WakePortName)
-	s.random, randomErr = os.OpenFile("/dev/urandom", os.O_WRONLY, 0)
+	s.random, randomErr = openRandom()
 	if err := errors.Join(linkErr, wakeErr, randomErr); err != nil {
 		return nil, err
 	}
@@ -57,7 +55,7 @@ func (s *serial) awaitWakes() {
 			continue
 		}
 		if err == nil {
-			err = s.diverge(wake)
+			err = diverge(s.random, wake)
 		}
 		if err != nil {
 			fmt.Fprintln(os.Stderr, "agent: wake:", err)
@@ -66,12 +64,6 @@ func (s *serial) awaitWakes() {
 		s.woken <- wake
 		s.current.Load().Close()
 	}
-}
-
-func (s *serial) diverge(wake wire.Wake) error {
-	_, err := s.random.Write(wake.Entropy[:])
-	now := unix.NsecToTimespec(wake.Now.UnixNano())
-	return errors.Join(err, unix.IoctlSetInt(int(s.random.Fd()), unix.RNDRESEEDCRNG, 0), unix.ClockSettime(unix.CLOCK_REALTIME, &now))
 }
 
 // tenure is one keeper's use of the link's port.
@@ -126,14 +118,4 @@ func (t *tenure) Next() (io.ReadWriteCloser, error) {
 	default:
 		return nil, errors.New("the host has hung up")
 	}
-}
-
-// Trust adds a certificate authority to those that Configure wrote.
-func Trust(certificate []byte) error {
-	f, err := os.OpenFile(bundleFile, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(certificate)
-	return errors.Join(err, f.Close())
 }

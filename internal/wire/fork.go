@@ -31,7 +31,9 @@ type ShellState struct {
 // WakePortName is the virtio-serial port on which a VM learns that it is a copy.
 const WakePortName = "sandbox-mcp.wake"
 
-// Wake is what the host tells a VM that was started from saved memory.
+// Wake is what the host tells a VM that was started from saved memory. On vsock
+// it opens every connection, and the zero Wake asks the agent to hang up and go
+// on listening, which is how its machine can be saved.
 type Wake struct {
 	Marker  [16]byte // starts the new link in both directions; what precedes it is left from the old one
 	Entropy [32]byte

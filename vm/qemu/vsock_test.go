@@ -21,9 +21,11 @@ import (
 )
 
 // vsockDriver reaches its agents as a Mac does.
-type vsockDriver struct{ *Driver }
+type vsockDriver struct{ qemu *Driver }
 
 func overVsock(d *Driver) vm.Driver { return vsockDriver{d} }
+
+func (d vsockDriver) Prepare(ctx context.Context) (vm.Info, error) { return d.qemu.Prepare(ctx) }
 
 var vsockMachines atomic.Uint32
 
@@ -32,9 +34,9 @@ func (d vsockDriver) Start(ctx context.Context, spec vm.Spec) (vm.Machine, error
 	if err := checkInside(); err != nil {
 		return nil, err
 	}
-	m := d.model(true)
+	m := d.qemu.model(true)
 	m.cid = vsock.Host + vsockMachines.Add(1)
-	machine, err := d.start(ctx, spec, m)
+	machine, err := d.qemu.start(ctx, spec, m)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +62,8 @@ func (m vsockMachine) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	}()
 	for ctx.Err() == nil {
 		if c, err := vsock.Dial(m.cid, wire.VsockPort, nil); err == nil {
-			return c, nil
+			_, err = c.Write(wire.NewWake().Bytes())
+			return c, err
 		}
 		time.Sleep(100 * time.Millisecond)
 	}

@@ -23,7 +23,9 @@ import (
 const (
 	memoryFile   = "memory"
 	manifestFile = "manifest.json"
-	// rejectionTime is how long machines boot cold after an intact template has failed, as the next would too.
+	// Patience is far more than a machine takes to answer from a template.
+	Patience = 20 * time.Second
+	// rejectionTime is how long machines boot cold after a template has failed to save or start, as the next would too.
 	rejectionTime = time.Hour
 )
 
@@ -119,9 +121,11 @@ func rejected(dir string) bool {
 func (t *Template) Close() { t.Memory.Close() }
 
 // Reject drops a template that did not start. Machines that run on it keep its memory.
-func (t *Template) Reject() {
-	_ = os.WriteFile(t.Dir+".rejected", nil, 0o600) // at worst the next start tries again
-	os.RemoveAll(t.Dir)
+func (t *Template) Reject() { reject(t.Dir) }
+
+func reject(dir string) {
+	_ = os.WriteFile(dir+".rejected", nil, 0o600) // at worst the next start tries again
+	os.RemoveAll(dir)
 }
 
 // Draft is a template being made: fill Memory, add any files to Dir, and Commit.
@@ -172,6 +176,9 @@ func settle(path string) (Stamp, error) {
 	}
 	return StampOf(path)
 }
+
+// Reject says that the machine could not be saved.
+func (d *Draft) Reject() { reject(d.key.dir()) }
 
 // Close drops the draft, unless it was committed.
 func (d *Draft) Close() {

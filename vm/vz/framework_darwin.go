@@ -12,6 +12,7 @@ import (
 	framework "github.com/Code-Hex/vz/v3"
 	"golang.org/x/sys/unix"
 
+	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/vm/board"
 )
 
@@ -29,8 +30,8 @@ type frameworkMachine struct {
 	off    chan struct{}
 }
 
-func newHardware(b board.Board, input, output *os.File) (hardware, error) {
-	config, err := configure(b, input, output)
+func newHardware(b board.Board, identity string, input, output *os.File) (hardware, error) {
+	config, err := configure(b, identity, input, output)
 	if errors.Is(err, framework.ErrUnsupportedOSVersion) {
 		return nil, fmt.Errorf("%w; VMs need macOS 12.3 or later", err)
 	}
@@ -58,7 +59,7 @@ func newHardware(b board.Board, input, output *os.File) (hardware, error) {
 	return m, nil
 }
 
-func configure(b board.Board, input, output *os.File) (*framework.VirtualMachineConfiguration, error) {
+func configure(b board.Board, identity string, input, output *os.File) (*framework.VirtualMachineConfiguration, error) {
 	loader, err := framework.NewLinuxBootLoader(b.Kernel, framework.WithCommandLine(b.CommandLine), framework.WithInitrd(b.Initramfs))
 	if err != nil {
 		return nil, err
@@ -70,13 +71,21 @@ func configure(b board.Board, input, output *os.File) (*framework.VirtualMachine
 		return nil, err
 	}
 	// No balloon: it frees nothing, and vz's accessor for it can crash.
-	err = errors.Join(addPlatform(config, b.Virtualization), addConsole(config, input, output), addDisks(config, b.Disks), addEntropyAndVsock(config))
+	err = errors.Join(addPlatform(config, identity, b.Virtualization), addConsole(config, input, output), addDisks(config, b.Disks), addEntropyAndVsock(config))
 	runtime.KeepAlive(loader)
 	return config, err
 }
 
-func addPlatform(config *framework.VirtualMachineConfiguration, nested bool) error {
-	generic, err := framework.NewGenericPlatformConfiguration()
+func addPlatform(config *framework.VirtualMachineConfiguration, identity string, nested bool) error {
+	var options []framework.GenericPlatformConfigurationOption
+	if identity != "" {
+		id, err := identifier(identity)
+		if err != nil {
+			return err
+		}
+		options = append(options, framework.WithGenericMachineIdentifier(id))
+	}
+	generic, err := framework.NewGenericPlatformConfiguration(options...)
 	if err != nil {
 		return err
 	}
@@ -91,6 +100,18 @@ func addPlatform(config *framework.VirtualMachineConfiguration, nested bool) err
 	config.SetPlatformVirtualMachineConfiguration(generic)
 	runtime.KeepAlive(generic)
 	return nil
+}
+
+// identifier reads the file at path, or makes it. A machine restores only under the identifier that it was saved with.
+func identifier(path string) (*framework.GenericMachineIdentifier, error) {
+	if hostfs.Exists(path) {
+		return framework.NewGenericMachineIdentifierWithDataPath(path)
+	}
+	id, err := framework.NewGenericMachineIdentifier()
+	if err != nil {
+		return nil, err
+	}
+	return id, os.WriteFile(path, id.DataRepresentation(), 0o600)
 }
 
 func addConsole(config *framework.VirtualMachineConfiguration, input, output *os.File) error {
@@ -146,8 +167,13 @@ func addEntropyAndVsock(config *framework.VirtualMachineConfiguration) error {
 	return nil
 }
 
-func (m *frameworkMachine) Start() error {
-	if err := m.VirtualMachine.Start(); err != nil {
+func (m *frameworkMachine) Start(saved string) (err error) {
+	if saved == "" {
+		err = m.VirtualMachine.Start()
+	} else if err = m.restore(saved); err == nil {
+		err = m.Resume()
+	}
+	if err != nil {
 		return err
 	}
 	devices := m.SocketDevices()

@@ -21,7 +21,10 @@ import (
 // hardware is the framework's machine. Every call may block for good.
 type hardware interface {
 	vm.Pauser
-	Start() error
+	// Start boots the machine or, if saved is not empty, lets it go on from that file.
+	Start(saved string) error
+	// Save writes a paused machine to a new file.
+	Save(path string) error
 	// Dial connects to a vsock port of the guest, and fails while nothing listens.
 	Dial(port uint32) (io.ReadWriteCloser, error)
 	// PowerOff does nothing to a machine that is off.
@@ -30,8 +33,9 @@ type hardware interface {
 	Off() <-chan struct{}
 }
 
-// buildHardware makes a machine whose console reads input and writes output.
-type buildHardware func(b board.Board, input, output *os.File) (hardware, error)
+// buildHardware makes a machine whose console reads input and writes output. If
+// identity is not empty, that file holds the machine's identifier, or is made to.
+type buildHardware func(b board.Board, identity string, input, output *os.File) (hardware, error)
 
 const (
 	dialEvery    = 10 * time.Millisecond
@@ -46,10 +50,18 @@ type machine struct {
 	files   []*os.File
 	stopped chan struct{}
 	stop    sync.Once
+	stream  io.ReadWriteCloser // if it has connected already
 }
 
-func start(ctx context.Context, b board.Board, lock *os.File, build buildHardware) (vm.Machine, error) {
-	m := &machine{volumes: b.Volumes(), stopped: make(chan struct{})}
+// launch is all that starts a machine.
+type launch struct {
+	board board.Board
+	lock  *os.File
+	build buildHardware
+}
+
+func (l launch) start(ctx context.Context, identity, saved string) (*machine, error) {
+	m := &machine{volumes: l.board.Volumes(), stopped: make(chan struct{})}
 	input, silence, err := os.Pipe() // never written, and never ended
 	if err != nil {
 		return nil, err
@@ -57,24 +69,17 @@ func start(ctx context.Context, b board.Board, lock *os.File, build buildHardwar
 	printed, output, err := os.Pipe()
 	m.files = []*os.File{input, silence, printed, output}
 	if err == nil {
-		err = m.hold(lock)
+		err = m.hold(l.lock)
 	}
 	if err == nil {
-		m.hardware, err = build(b, input, output)
+		m.hardware, err = l.build(l.board, identity, input, output)
 	}
 	if err != nil {
 		m.closeFiles()
 		return nil, fmt.Errorf("configure the VM: %w", err)
 	}
 	go m.readConsole(printed)
-	started := make(chan error, 1)
-	go func() { started <- m.Start() }()
-	select {
-	case err = <-started:
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	}
-	if err != nil {
+	if err := within(ctx, func() error { return m.Start(saved) }); err != nil {
 		m.Stop()
 		return nil, fmt.Errorf("start the VM: %w", err)
 	}
@@ -83,6 +88,18 @@ func start(ctx context.Context, b board.Board, lock *os.File, build buildHardwar
 		m.Stop()
 	}()
 	return m, nil
+}
+
+// within gives up on a call to the framework when ctx ends.
+func within(ctx context.Context, call func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- call() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // hold keeps the lock for as long as the machine lives, which is in this process.
@@ -111,8 +128,16 @@ func (m *machine) readConsole(printed io.Reader) {
 	}
 }
 
-// Connect makes the machine's one vsock connection, which ends when the machine does.
+// Connect implements vm.Machine.
 func (m *machine) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
+	if m.stream != nil {
+		return m.stream, nil
+	}
+	return m.dial(ctx, wire.NewWake)
+}
+
+// dial makes a vsock connection, which ends when the machine does, and sends the first message.
+func (m *machine) dial(ctx context.Context, wake func() wire.Wake) (io.ReadWriteCloser, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	connected := make(chan io.ReadWriteCloser)
@@ -133,7 +158,8 @@ func (m *machine) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	}()
 	select {
 	case stream := <-connected:
-		return stream, nil
+		_, err := stream.Write(wake().Bytes())
+		return stream, err
 	case <-m.stopped:
 		return nil, errors.New("the machine ended before its agent answered")
 	case <-ctx.Done():

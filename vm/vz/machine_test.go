@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"sandbox-mcp/internal/hostfs"
+	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/vm"
 	"sandbox-mcp/vm/board"
 )
@@ -27,7 +28,8 @@ type fakeHardware struct {
 	dialled  func()
 }
 
-func (h *fakeHardware) Start() error         { return nil }
+func (h *fakeHardware) Start(string) error   { return nil }
+func (h *fakeHardware) Save(string) error    { return errors.ErrUnsupported }
 func (h *fakeHardware) PowerOff()            { h.powerOff() }
 func (h *fakeHardware) Off() <-chan struct{} { return h.off }
 
@@ -43,10 +45,10 @@ func startFake(t *testing.T, lock *os.File) (vm.Machine, *fakeHardware) {
 	t.Helper()
 	h := &fakeHardware{dials: make(chan net.Conn), off: make(chan struct{}), dialled: func() {}}
 	h.powerOff = sync.OnceFunc(func() { close(h.off) })
-	m, err := start(t.Context(), board.Board{}, lock, func(_ board.Board, _, output *os.File) (hardware, error) {
+	m, err := launch{lock: lock, build: func(_ board.Board, _ string, _, output *os.File) (hardware, error) {
 		h.console = output
 		return h, nil
-	})
+	}}.start(t.Context(), "", "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,6 +69,7 @@ func TestConnectWaitsForTheAgentAndEndsWithTheMachine(t *testing.T) {
 	go func() {
 		h.dials <- nil
 		h.dials <- host
+		_, _ = wire.ReadWake(guest) // Connect fails if this does
 	}()
 	if stream, err := m.Connect(t.Context()); err != nil || stream != host {
 		t.Fatalf("got %v, %v", stream, err)

@@ -1,6 +1,6 @@
 // Package vz runs sandboxes as virtual machines on macOS's
-// Virtualization.framework. Only framework_darwin.go needs a Mac, and it only
-// translates; what is decided is in package board and in the portable files here.
+// Virtualization.framework. Only the files for darwin need a Mac, and they only
+// translate; what is decided is in package board and in the portable files here.
 package vz
 
 import (
@@ -19,6 +19,9 @@ var platform = board.Platform{
 	Modules:    []string{"virtio_pci", "virtio_console", "vmw_vsock_virtio_transport"},
 	Parameters: []string{"panic=0", wire.VsockParameter},
 }
+
+// systemVersionFile changes with an update of macOS, which can void a saved machine.
+const systemVersionFile = "/System/Library/CoreServices/SystemVersion.plist"
 
 // Driver implements vm.Driver. The process that calls Start needs the entitlement; see Signer.
 type Driver struct {
@@ -43,5 +46,15 @@ func (d *Driver) Start(ctx context.Context, spec vm.Spec) (vm.Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return start(ctx, b, spec.Lock, newHardware)
+	l := launch{board: b, lock: spec.Lock, build: newHardware}
+	var m *machine
+	if canSave && !spec.Cold {
+		m, err = l.throughTemplate(ctx, b.TemplateKey(d.Software, spec).With("vz", systemVersionFile))
+	} else {
+		m, err = l.start(ctx, "", "")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
 }
