@@ -104,6 +104,7 @@ func TestUIWatchingKeepsNothingAwake(t *testing.T) {
 	testkit.Check(t, err)
 	watch := func() (overview string) {
 		c.open(t, "GET /v1/views/job?name=clock", "")
+		c.open(t, "GET /v1/views/changes", "")
 		c.expect(t, http.StatusOK, "GET /v1/views/connections", "")
 		c.expect(t, http.StatusOK, "GET /metrics", "")
 		return c.expect(t, http.StatusOK, "GET /v1/views/overview", "")

@@ -1,12 +1,15 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
+	"sandbox-mcp/internal/clip"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/transfer"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/sandbox/keeper"
@@ -20,6 +23,7 @@ var Views = sync.OnceValue(func() []Tool {
 		declare(Tool{Name: "overview", Description: "Every sandbox, with the usage, jobs and commands of those that run."},
 			func(ctx context.Context, s *Service, _ struct{}) (Overview, error) { return s.Overview(ctx) }),
 		declare(Tool{Name: "job", Description: "The end of a job's output, if its sandbox runs."}, jobView),
+		declare(Tool{Name: "changes", Description: "The diff of a running sandbox, for the reviewer named in the header Sandbox-Reviewer."}, changesView),
 		declare(Tool{Name: "connections", Description: "What a running sandbox has reached and been refused, newest first, and the project's approved hosts."}, connectionsView),
 	}
 })
@@ -107,6 +111,29 @@ func jobView(ctx context.Context, s *Service, in jobViewInput) (jobOutput, error
 		res.Output.Head = head[len(head)-s.Config.MaxOutput:]
 	}
 	return jobOutput{Output: s.showPart(ctx, res.Output), Running: res.Running, ExitCode: res.ExitCode}, err
+}
+
+type changesOutput struct {
+	textless
+	Diff string `json:"diff"`
+	Cut  bool   `json:"cut"` // it is too long, and this is its start
+}
+
+// changesView is diff without max_output, since a person must be able to see all that they apply.
+func changesView(ctx context.Context, s *Service, in target) (out changesOutput, err error) {
+	const maxDiff = 4 << 20
+	req := transfer.DiffRequest{MaxOutput: maxDiff, Reviewer: cmp.Or(reviewerOf(ctx), "onlooker")}
+	if req.Guard, err = s.Guard(ctx); err != nil {
+		return out, err
+	}
+	box := s.Look(in.Sandbox)
+	defer box.Close()
+	diff, err := keeper.PeekDiff.Call(ctx, box, req)
+	if out.Cut = diff.Omitted > 0; out.Cut {
+		diff.Head = secretsOf(ctx).MaskEnd(diff.Head)
+	}
+	out.Diff, _ = clip.Clean(diff.Head)
+	return out, err
 }
 
 type connection struct {

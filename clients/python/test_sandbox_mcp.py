@@ -49,6 +49,13 @@ class SessionTest(unittest.TestCase):
         self.assertEqual((result.stdout, result.stderr, result.exit_code, result.cwd, result.ok), ("you\n", "in", 3, "/tmp", False))
         self.assertTrue(self.box.exec("sleep 60", timeout=0.1).timed_out)
 
+    def test_pause_and_resume(self):
+        self.box.pause()
+        with self.assertRaisesRegex(SandboxError, "paused"):
+            self.box.exec("true")
+        self.box.resume()
+        self.assertTrue(self.box.exec("true").ok)
+
     def test_threads(self):
         with concurrent.futures.ThreadPoolExecutor(4) as pool:
             outputs = pool.map(lambda n: self.box.exec(f"printf {n}").stdout, range(8))

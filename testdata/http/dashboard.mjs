@@ -1,8 +1,11 @@
 // A person at the dashboard while an agent works. TestSlowDashboard runs it.
 import assert from "node:assert/strict";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { agent, click, confirm, finish, given, page, region, see, step, tab } from "./browser.mjs";
 
 const markup = `<img src=x onerror="document.title='run'"><b>bold</b>`;
+const onHost = (name) => join(given.project, name);
 const item = (name) => page.getByRole("treeitem", { name });
 
 await step("locked without a link", async () => {
@@ -81,6 +84,70 @@ await step("allow once, revoke and close a forward", async () => {
   await see("No approvals");
   await region("Forwards").getByRole("button").click();
   await see("No forwards");
+});
+
+await step("the pending diff", async () => {
+  await tab("Changes");
+  await see("No files from this machine");
+  writeFileSync(onHost("app.py"), "import sys\n\nprint('old')\n");
+  writeFileSync(onHost("notes.txt"), "first\n");
+  await agent("upload", { local_path: "." });
+  await click("Refresh");
+  await see("No changes");
+  await agent("batch_write", { files: { "app.py": `import sys\n\nprint('${markup}')\n`, "notes.txt": "seen\n", "café menu": "diff --git a/x b/x", ".mcp.json": "{}\n" } });
+  await click("Refresh");
+  await see("4 files");
+  await see(markup, region("Pending changes"));
+  await see("café menu");
+  assert.equal(await page.locator("main img, main b").count(), 0);
+});
+
+await step("apply asks for what needs approval", async () => {
+  await agent("batch_write", { files: { "notes.txt": "not seen\n", "later": "not seen\n" } });
+  await agent("diff");
+  await click("Apply");
+  await see(".mcp.json", page.getByRole("dialog"));
+});
+
+await step("and carries only what was shown", async () => {
+  await confirm("Once");
+  await see("Applied 3 changes");
+  await see("changed again", region("Left alone"));
+  assert.match(readFileSync(onHost("app.py"), "utf8"), /bold/);
+  assert.equal(readFileSync(onHost("notes.txt"), "utf8"), "first\n");
+  assert.deepEqual([existsSync(onHost(".mcp.json")), existsSync(onHost("later"))], [true, false]);
+});
+
+await step("take a snapshot", async () => {
+  await tab("Snapshots");
+  await see("No snapshots");
+  await click("Take a snapshot");
+  await page.keyboard.type("before\n");
+  await see("Of default, with its workspace");
+});
+
+await step("restore and delete it", async () => {
+  await agent("exec", { command: "touch /etc/since" });
+  await click("Restore before");
+  await confirm("Restore");
+  await see("Restored before.");
+  assert.equal((await agent("exec", { command: "test -e /etc/since" })).exit_code, 1);
+  await click("Delete before");
+  await confirm("Delete");
+  await see("Deleted before.");
+  assert.ok(!(await agent("list_snapshots")).snapshots.some(({ name }) => name === "before"));
+});
+
+await step("pause", async () => {
+  await click("Pause");
+  await see("paused", item("default"));
+  assert.equal((await agent("list_all")).sandboxes[0].state, "paused");
+});
+
+await step("resume", async () => {
+  await click("Resume");
+  await see("Resumed default.");
+  await agent("exec", { command: "true" });
 });
 
 await step("keyboard", async () => {

@@ -2,8 +2,10 @@ package web
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"net/url"
@@ -54,7 +56,7 @@ func (s *Server) callTool(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	ctx := r.Context()
+	ctx := reviewing(r)
 	if query.Has("wait") {
 		wait, err := strconv.ParseBool(query.Get("wait"))
 		if err != nil {
@@ -80,6 +82,15 @@ func (s *Server) callTool(w http.ResponseWriter, r *http.Request) error {
 	return writeResult(w, res, arguments)
 }
 
+// reviewing gives a caller that names itself its own record of what diff has shown, apart from the agent's.
+func reviewing(r *http.Request) context.Context {
+	name := r.Header.Get("Sandbox-Reviewer")
+	if name == "" {
+		return r.Context()
+	}
+	return tools.WithReviewer(r.Context(), fmt.Sprintf("%.8x", digestOf(name)))
+}
+
 // showView takes a view's arguments from the query.
 func (s *Server) showView(w http.ResponseWriter, r *http.Request) error {
 	view, err := find(tools.Views(), r.PathValue("name"))
@@ -90,7 +101,7 @@ func (s *Server) showView(w http.ResponseWriter, r *http.Request) error {
 	for name, values := range r.URL.Query() {
 		arguments[name] = values[0]
 	}
-	return writeResult(w, s.options.Service.Call(tools.Patiently(r.Context()), view, jsonLine(arguments), nil), nil)
+	return writeResult(w, s.options.Service.Call(tools.Patiently(reviewing(r)), view, jsonLine(arguments), nil), nil)
 }
 
 // sendArtifact never names a type, so that no browser shows a guest's file as this server's page.

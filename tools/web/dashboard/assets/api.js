@@ -11,9 +11,12 @@ class Refusal extends Error {
 export const hasKey = () => sessionStorage.getItem("key") !== null;
 export const setKey = (key) => sessionStorage.setItem("key", key);
 
+// Under this name the server remembers the diff that this page has shown, and applies nothing else.
+const reviewer = crypto.getRandomValues(new Uint32Array(2)).join("-");
+
 async function send(path, { headers, ...options } = {}) {
   const authorization = `Bearer ${sessionStorage.getItem("key")}`;
-  const response = await fetch(path, { ...options, headers: { ...headers, authorization } }).catch(() => {
+  const response = await fetch(path, { ...options, headers: { ...headers, authorization, "sandbox-reviewer": reviewer } }).catch(() => {
     throw new Error("The server does not answer.");
   });
   if (response.ok) return response;

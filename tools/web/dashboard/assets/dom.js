@@ -56,6 +56,7 @@ function update(node, child) {
     if (node.data !== child) node.data = child;
     return;
   }
+  if (node.props === child.props) return; // a view that keeps a description spares the work of comparing it
   const before = node.props ?? {};
   node.props = child.props;
   for (const name of Object.keys({ ...before, ...child.props })) {

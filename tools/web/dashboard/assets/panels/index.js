@@ -6,7 +6,8 @@
 //   badge(box)           optional; a number for the tab
 
 import activity from "./activity.js";
+import changes from "./changes.js";
 import network from "./network.js";
 import snapshots from "./snapshots.js";
 
-export const panels = [activity, network, snapshots];
+export const panels = [activity, changes, network, snapshots];

@@ -26,7 +26,7 @@ function open(sandbox) {
   const take = () =>
     asking("snapshot", { label: "Take a snapshot", symbol: "layers" }, {
       title: `Take a snapshot of ${sandbox}`,
-      text: "It holds what was installed, the variables and the workspace.",
+      text: "It holds what was installed, the variables and the workspace. It replaces any snapshot of the same name.",
       fields: [textField("name", "Name")],
       choices: [{ label: "Take it" }],
     }, (answer) => ({ sandbox, snapshot_name: answer.name.trim() }), "Took the snapshot");
@@ -51,8 +51,8 @@ function open(sandbox) {
     if (!latest) return loading();
     if (latest.failure) return empty("alert", "The snapshots cannot be listed", latest.failure.message);
     if (latest.snapshots.length === 0) return empty("layers", "No snapshots", "Take one before a risky step, and come back to it at any time.");
-    return rows(latest.snapshots.map(({ name, size, created }) =>
-      row(name, name, [bytes(size), created && moment(created)].filter(Boolean).join(" · "), !box.parent && restore(name), remove(name))));
+    return rows(latest.snapshots.map(({ name, size, created, sandbox: source, workspace }) =>
+      row(name, name, `Of ${source}, ${workspace ? "with" : "without"} its workspace · ${bytes(size)} · ${moment(created)}`, !box.parent && restore(name), remove(name))));
   }
 
   return {
