@@ -11,11 +11,11 @@ import (
 func childTools() []Tool {
 	return []Tool{
 		declare(Tool{Name: "run", Effect: Adds, OpenWorld: true,
-			Description: "Run code once in a new, throwaway sandbox. Returns its output and the files it made, and shows pictures."}, runTool),
+			Description: "Run code that needs no earlier state, in a new throwaway sandbox. Returns its output and the files it made, and shows pictures."}, runTool),
 		declare(Tool{Name: "spawn", Effect: Adds, OpenWorld: true,
-			Description: "Start a short-lived, empty child sandbox within its parent's budget. Use its name as sandbox."}, spawnTool),
-		declare(Tool{Name: "children", Description: "List a sandbox's children and its budget."}, childrenTool),
-		declare(Tool{Name: "destroy_child", Effect: Destroys, Description: "End a child and delete its files."}, destroyChildTool),
+			Description: "Start a short-lived, empty child sandbox for a parallel subtask, within its parent's budget. Use its name as sandbox."}, spawnTool),
+		declare(Tool{Name: "children", Description: "List a sandbox's children and the budget left, before you spawn more."}, childrenTool),
+		declare(Tool{Name: "destroy_child", Effect: Destroys, Description: "End a spawned child when its work is done, deleting its files."}, destroyChildTool),
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 func fileTools() []Tool {
 	return []Tool{
 		declare(Tool{Name: "write_file", Effect: Destroys, Idempotent: true,
-			Description: "Write a file in the sandbox, making its folders. Relative paths start at /workspace."}, writeFileTool),
+			Description: "Create or replace a file in the sandbox, making its folders. Relative paths start at /workspace."}, writeFileTool),
 		declare(Tool{Name: "read_file", Effect: Reads,
 			Description: "Read a text file in the sandbox as it is, or look at a picture."}, readFileTool),
 		declare(Tool{Name: "edit_file", Effect: Destroys,

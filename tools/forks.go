@@ -12,7 +12,7 @@ func forkTools() []Tool {
 	return []Tool{
 		declare(Tool{Name: "clone", Effect: Adds,
 			Description: "Copy a sandbox to a new name, to try alternatives. A QEMU VM's processes come along."}, cloneTool),
-		declare(Tool{Name: "pause", Effect: Adds, Idempotent: true, Description: "Freeze a sandbox's processes until resume."}, pauseTool),
+		declare(Tool{Name: "pause", Effect: Adds, Idempotent: true, Description: "Freeze a sandbox's processes until resume, to save CPU while it is not needed."}, pauseTool),
 		declare(Tool{Name: "resume", Effect: Adds, Idempotent: true, Description: "Let a paused sandbox go on."}, resumeTool),
 	}
 }

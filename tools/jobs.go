@@ -15,9 +15,9 @@ func jobTools() []Tool {
 		declare(Tool{Name: "logs", Effect: Reads,
 			Description: "Read a job's output and state. Use wait or until instead of polling."}, logsTool),
 		declare(Tool{Name: "send", Effect: Destroys,
-			Description: "Write to a job's stdin and return what it answers."}, sendTool),
+			Description: "Answer a prompt or drive a REPL started by bg: write to its stdin and get its reply."}, sendTool),
 		declare(Tool{Name: "kill", Effect: Destroys,
-			Description: "Signal a job and everything that it started."}, killTool),
+			Description: "Stop or signal a job from bg or a slow call, with everything that it started."}, killTool),
 	}
 }
 

@@ -15,9 +15,9 @@ func lifecycleTools() []Tool {
 			Description: "Make a sandbox with a chosen image or size; any other is made on first use. " +
 				"On an existing name it resizes, which restarts it and keeps its files."}, createTool),
 		declare(Tool{Name: "reset", Effect: Destroys, Idempotent: true,
-			Description: "Return a sandbox to its image, dropping installed packages, variables and jobs. /workspace is kept."}, resetTool),
+			Description: "Return a broken sandbox to its image, dropping installed packages, variables and jobs. /workspace is kept."}, resetTool),
 		declare(Tool{Name: "destroy", Effect: Destroys, Idempotent: true,
-			Description: "Remove a sandbox. Its /workspace is kept for the next one of that name."}, destroyTool),
+			Description: "Remove a sandbox that you are done with. Its /workspace is kept for the next one of that name."}, destroyTool),
 	}
 }
 

@@ -20,11 +20,11 @@ import (
 func networkTools() []Tool {
 	return []Tool{
 		declare(Tool{Name: "install", Effect: Destroys, Idempotent: true, OpenWorld: true,
-			Description: "Install packages in the sandbox with the system's manager (apt, apk or dnf), pip or npm."}, installTool),
+			Description: "Install a missing program or library in the sandbox, with the system's manager (apt, apk or dnf), pip or npm."}, installTool),
 		declare(Tool{Name: "git_clone", Effect: Adds, OpenWorld: true,
 			Description: "Clone a repository into the sandbox. It works for GitHub, GitLab and the like even where exec cannot reach them."}, gitCloneTool),
 		declare(Tool{Name: "network_info", Effect: Reads,
-			Description: "Show the sandboxes' names on their network, the forwards, the policy, and the hosts reached and refused."}, networkInfoTool),
+			Description: "When a connection fails, see the policy and the hosts reached and refused. Also lists forwards and sandboxes' host names."}, networkInfoTool),
 		declare(Tool{Name: "request_egress", Effect: Adds, Idempotent: true, OpenWorld: true,
 			Description: "Ask the user to let the sandbox reach a host that the network policy refused."}, requestEgressTool),
 	}

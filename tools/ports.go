@@ -14,7 +14,7 @@ import (
 func portTools() []Tool {
 	return []Tool{
 		declare(Tool{Name: "expose", Effect: Adds, Idempotent: true,
-			Description: "Make a TCP port of the sandbox reachable at localhost on the user's machine."}, exposeTool),
+			Description: "Let the user open a server in the sandbox: forward its TCP port to localhost on their machine."}, exposeTool),
 		declare(Tool{Name: "unexpose", Effect: Destroys,
 			Description: "Close a forward that expose opened."}, unexposeTool),
 	}

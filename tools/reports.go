@@ -16,11 +16,11 @@ import (
 
 func reportTools() []Tool {
 	return []Tool{
-		declare(Tool{Name: "status", Description: "Show the isolation in use and what it does not cover, the warm pool, and the running sandboxes."}, statusTool),
-		declare(Tool{Name: "list_all", Description: "List this project's sandboxes, with stopped ones and kept workspaces."}, listAllTool),
-		declare(Tool{Name: "health", Description: "Check that each sandbox answers, and whether it is short of disk or memory."}, healthTool),
-		declare(Tool{Name: "stats", Description: "Show a sandbox's CPU, memory, disk, processes and running jobs."}, statsTool),
-		declare(Tool{Name: "history", Description: "List the commands last run in a sandbox, oldest first."}, historyTool),
+		declare(Tool{Name: "status", Description: "Show the isolation in use and what it does not cover, before running anything untrusted. Also lists running sandboxes."}, statusTool),
+		declare(Tool{Name: "list_all", Description: "List this project's sandboxes, with stopped ones and kept workspaces, to find one by name."}, listAllTool),
+		declare(Tool{Name: "health", Description: "When calls hang or fail oddly, check that each sandbox answers and has disk and memory."}, healthTool),
+		declare(Tool{Name: "stats", Description: "Show a sandbox's CPU, memory, disk, processes and running jobs, to see why it is slow or what is running."}, statsTool),
+		declare(Tool{Name: "history", Description: "List the commands last run in a sandbox, oldest first, to pick up earlier work."}, historyTool),
 		declare(Tool{Name: "images", Description: "List the images that create can use without a download."}, imagesTool),
 	}
 }

@@ -17,8 +17,8 @@ func imageTools() []Tool {
 			Description: "Save a sandbox's files and variables under a name, before a risky step or to reuse a set-up."}, snapshotTool),
 		declare(Tool{Name: "restore", Effect: Destroys, OpenWorld: true,
 			Description: "Restart a sandbox from a snapshot or image. The snapshot `previous` undoes a reset or restore."}, restoreTool),
-		declare(Tool{Name: "list_snapshots", Description: "List this project's snapshots."}, listSnapshotsTool),
-		declare(Tool{Name: "delete_snapshot", Effect: Destroys, Idempotent: true, Description: "Delete a snapshot."}, deleteSnapshotTool),
+		declare(Tool{Name: "list_snapshots", Description: "List this project's snapshots, to find one to restore."}, listSnapshotsTool),
+		declare(Tool{Name: "delete_snapshot", Effect: Destroys, Idempotent: true, Description: "Delete a snapshot that is no longer needed, to free its space."}, deleteSnapshotTool),
 		declare(Tool{Name: "build_image", Effect: Destroys, OpenWorld: true,
 			Description: "Build an image for create or restore from a Containerfile, with no Docker."}, buildImageTool),
 	}

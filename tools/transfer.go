@@ -19,16 +19,16 @@ import (
 func transferTools() []Tool {
 	return []Tool{
 		declare(Tool{Name: "upload", Effect: Destroys, Idempotent: true,
-			Description: "Copy a file, or a folder's contents, from the user's machine. Skips ignored files and secrets."}, uploadTool),
+			Description: "Copy a file, or a folder's contents, from the user's machine once. Skips ignored files and secrets. For their project use sync_start."}, uploadTool),
 		declare(Tool{Name: "download", Effect: Destroys,
 			Description: "Copy a file, or a folder's contents, to the user's machine. For edits to a project use apply."}, downloadTool),
 		declare(Tool{Name: "sync_start", Effect: Adds, Idempotent: true,
-			Description: "Copy the user's project in, and keep sending their saves. The sandbox's own changes are kept."}, syncStartTool),
-		declare(Tool{Name: "sync_stop", Effect: Adds, Description: "End a sync. The files stay."}, syncStopTool),
+			Description: "Call first to work on the user's project: copies it in and keeps sending their saves. The sandbox's own changes are kept."}, syncStartTool),
+		declare(Tool{Name: "sync_stop", Effect: Adds, Description: "End a sync, so that the user's saves stop arriving. The files stay."}, syncStopTool),
 		declare(Tool{Name: "diff", Effect: Reads,
-			Description: "Show what changed in the sandbox since upload or sync."}, diffTool),
+			Description: "Show what changed in the sandbox since upload or sync. Review it before apply."}, diffTool),
 		declare(Tool{Name: "apply", Effect: Destroys,
-			Description: "Write the changes that diff shows to the user's files, apart from conflicts."}, applyTool),
+			Description: "When the work is done, write the changes that diff shows to the user's files, apart from conflicts."}, applyTool),
 	}
 }
 
@@ -114,7 +114,9 @@ func (s *Service) withApproval(ctx context.Context, guard *hostpath.Guard, acces
 
 func uploadTool(ctx context.Context, s *Service, in uploadInput) (out transferOutput, err error) {
 	res, err := s.sendWith(ctx, in.LocalPath, in.SandboxPath, in.Sandbox, in.filterInput, "to copy it into",
-		func(box wire.Caller, req transfer.UploadRequest) (transfer.Result, error) { return keeper.Upload.Call(ctx, box, req) })
+		func(box wire.Caller, req transfer.UploadRequest) (transfer.Result, error) {
+			return keeper.Upload.Call(ctx, box, req)
+		})
 	if err != nil {
 		return out, err
 	}
@@ -122,7 +124,7 @@ func uploadTool(ctx context.Context, s *Service, in uploadInput) (out transferOu
 }
 
 type syncStartInput struct {
-	LocalDir   string `arg:"local_dir"`
+	LocalDir   string `arg:"local_dir" about:"On the user's machine; . is the project"`
 	SandboxDir string `arg:"sandbox_dir" default:"/workspace"`
 	filterInput
 	target

@@ -18,9 +18,9 @@ import (
 	"sandbox-mcp/tools/toolsets"
 )
 
-const instructions = `These tools run things in an isolated Linux sandbox, not on the user's machine, so anything is safe to try.
-Just call exec: the sandbox "default" is made on first use, and is still there after a restart. Work in /workspace.
-The user's files are not in it: sync_start copies the project in, diff shows your changes, apply writes them back.
+const instructions = `These tools run commands in an isolated sandbox, which starts with none of the user's files.
+To work on their project, call sync_start with local_dir "." first. Then exec and edit; diff shows your changes, and apply writes them back.
+For anything else just call exec: the sandbox "default" is made on first use and outlives a restart. Commands start in its workspace.
 Start servers with bg, wait for them with logs (until), and show them to the user with expose.
 The network reaches package registries (use install); for another host call request_egress.
 A slow call returns a job: follow it with logs. Read the notes in each result.`
