@@ -67,7 +67,7 @@ func TestSlowEveryWayToInstall(t *testing.T) {
 
 	works := func(t *testing.T, program string, arguments ...string) {
 		server := exec.Command(program, arguments...)
-		server.Dir, server.Env = home.Project, append(home.Command().Env, "SANDBOX_MCP_REPLY_WITHIN=10m")
+		server.Dir, server.Env = home.Project, home.With("SANDBOX_MCP_REPLY_WITHIN=10m").Command().Env
 		connection, err := testkit.Connect(server)
 		testkit.Check(t, err)
 		c := &client{connection, home}

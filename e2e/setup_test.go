@@ -172,17 +172,20 @@ func TestUninstall(t *testing.T) {
 		run("setup", c.name, "--register-only")
 	}
 	setupWrite(t, filepath.Join(home.Project, "notes.txt"), "mine\n")
+	run("call", "upload", "local_path=.")
 	run("exec", "--", "echo changed >notes.txt")
+	run("stop")
 
 	for _, answer := range []string{"", "n\n"} {
 		_, err := home.Feed(answer, "uninstall")
 		matches(t, fmt.Sprint(err), "nothing was removed")
 	}
+	equal(t, "keepers after a refusal", len(home.Keepers()), 0)
 	equal(t, "the file in the sandbox", run("exec", "--", "cat notes.txt"), "changed\n")
 
 	said, err := home.Feed("y\n", "uninstall")
 	testkit.Check(t, err)
-	matches(t, said, `(?s)default of .*\[y/N\].*Removed`)
+	matches(t, said, `(?s)default of .*NOT APPLIED.*notes\.txt.*\[y/N\].*Removed`)
 	equal(t, "keepers", len(home.Keepers()), 0)
 	for path, text := range originals {
 		equal(t, path, setupRead(t, path), text)

@@ -154,7 +154,26 @@ func printSandboxesAtStake(ctx context.Context, m *sandbox.Manager) error {
 		printText("These sandboxes go, with all the files in them:")
 	}
 	for _, box := range boxes {
-		printText(oneLine(fmt.Sprintf("  %s of %s", box.Name, box.Project)))
+		printText(oneLine(fmt.Sprintf("  %s of %s%s", box.Name, box.Project, describeUnapplied(ctx, m.Project(box.Project), box))))
 	}
-	return err
+	return errors.Join(err, context.Cause(ctx))
+}
+
+// describeUnapplied leaves a stopped sandbox stopped, though it may have to start it to look.
+func describeUnapplied(ctx context.Context, p *sandbox.Project, box sandbox.Summary) string {
+	if box.State == sandbox.Workspace {
+		return ": a kept workspace, which may hold changes that were never applied"
+	}
+	if box.State == sandbox.Stopped {
+		defer p.Stop(ctx, box.Name) //nolint:errcheck // it would stop when idle
+	}
+	changes, err := p.Unapplied(ctx, box.Name)
+	switch {
+	case err != nil:
+		return fmt.Sprintf(": its changes could not be listed: %v", err)
+	case changes.Count == 0:
+		return ""
+	default:
+		return ": NOT APPLIED to the host: " + changes.Names()
+	}
 }
