@@ -122,6 +122,8 @@ func advise(ctx context.Context, status int, output string) {
 	const notFound, killed = 127, 137
 	switch {
 	case status == 0:
+	case status == notFound && (strings.Contains(output, "sandbox-ctl: command not found") || strings.Contains(output, "sandbox-ctl: not found")):
+		notes.Addf(ctx, "Only a sandbox that may spawn has sandbox-ctl, with inject_ctl on and isolation vm, container or docker. `spawn` and `run` work without it.")
 	case status == notFound && strings.Contains(output, "not found"):
 		notes.Addf(ctx, "A command was not found. If its name is right, `install` the package that has it.")
 	case status != killed && couldNotFork(output):
