@@ -75,7 +75,7 @@ type childrenWorld struct {
 	names   int
 }
 
-// attempt is one request for a child, and its outcome.
+// childrenAttempt is one request for a child, and its outcome.
 type childrenAttempt struct {
 	childInfo
 	server    *client

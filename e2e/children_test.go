@@ -181,6 +181,7 @@ func TestChildrenOfChildren(t *testing.T) {
 	c.spawn(t, args{"name": "sibling"})
 	c.refuses(t, "spawn", args{"parent": "sibling"}, `"default" has 4 children`)
 
+	equal(t, "children of a child", c.childrenOf(t, "kid"), []string{"first", "second"})
 	lacks(t, "the root's list", c.sh(t, "sandbox-ctl list"), "first")
 	matches(t, c.inChild(t, "sibling", "sandbox-ctl destroy first").Stderr, "no child")
 	c.call(t, "destroy_child", args{"name": "kid"})

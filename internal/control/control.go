@@ -89,7 +89,10 @@ func readLines(ctx context.Context, r io.Reader, lines chan<- []byte) error {
 	}
 	scanner := bufio.NewScanner(r)
 	scanner.Buffer(nil, wire.MaxControlLine+len("\r\n"))
-	for scanner.Scan() && send(append([]byte{}, scanner.Bytes()...)) {
+	for scanner.Scan() {
+		if !send(append([]byte{}, scanner.Bytes()...)) {
+			return ctx.Err()
+		}
 	}
 	if errors.Is(scanner.Err(), bufio.ErrTooLong) && send(nil) {
 		return nil
@@ -143,7 +146,7 @@ func decode(line []byte) (req wire.ControlRequest, _ error) {
 	params := json.NewDecoder(bytes.NewReader(envelope.Params))
 	params.DisallowUnknownFields()
 	if err := params.Decode(&req.Params); err != nil {
-		return req, fmt.Errorf("bad params (%.200s); the texts are name, image, memory, command, workdir and stdin, and the numbers are cpus and timeout", err)
+		return req, fmt.Errorf("bad params (%.200s); the texts are name, image, memory, command, workdir and stdin, and the numbers are cpus and timeout", err.Error())
 	}
 	return req, nil
 }
