@@ -24,6 +24,7 @@ func allRows() []row {
 		forkRows(),
 		childrenRows(),
 		filesRows(),
+		imageRows(),
 		portRows(),
 		networkRows(),
 		memoryRows(),

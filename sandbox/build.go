@@ -191,7 +191,7 @@ func (h *buildHost) Start(ctx context.Context, base *image.Image) (build.Machine
 		e.close()
 		return nil, err
 	}
-	return buildMachine{e}, nil
+	return buildMachine{e, h.Project}, nil
 }
 
 func (h *buildHost) Ran(ctx context.Context, command string, status int) {
@@ -206,11 +206,23 @@ func (h *buildHost) Ran(ctx context.Context, command string, status int) {
 	}
 }
 
-type buildMachine struct{ *errand }
+type buildMachine struct {
+	*errand
+	project *Project
+}
 
 func (m buildMachine) Stop(ctx context.Context, failed bool) {
-	if failed {
-		_, _ = keeper.Refusals.Call(ctx, m, wire.None{}) // the machine may be what failed
+	defer m.close()
+	if !failed {
+		return
 	}
-	m.close()
+	contacts, _ := keeper.Traffic.Call(ctx, m, wire.None{}) // the machine may be what failed
+	for _, c := range contacts {
+		if c.Askable && !c.Allowed {
+			notes.Addf(ctx, "The network policy refused %v. A build has only the standing approvals; a person adds one with: %s",
+				c, m.project.AllowCommand(state.HostApproval, c.Host))
+		} else if !c.Allowed {
+			notes.Addf(ctx, "The build's connection to %v was refused: %s.", c, c.Reason)
+		}
+	}
 }

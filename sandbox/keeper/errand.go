@@ -11,20 +11,12 @@ import (
 	"sandbox-mcp/state"
 )
 
-// What only an errand's keeper answers. It also takes wire.Dial, wire.Shutdown and the steps of a build.
-const (
-	// GoOnline gives the machine a project's network, but no name and no secrets. Call it at most once.
-	GoOnline wire.Op[Identity, wire.None] = "go-online"
-	// Refusals adds notes on the connections that the policy has refused.
-	Refusals wire.Op[wire.None, wire.None] = "refusals"
-)
+// GoOnline gives an errand's machine a project's network, but no name and no secrets. Call it at most once.
+const GoOnline wire.Op[Identity, wire.None] = "go-online"
 
+// errandRoutes adds what only an errand's keeper answers.
 func (k *keeper) errandRoutes(m *wire.Mux) {
 	GoOnline.Handle(m, k.goOnline)
-	Refusals.Handle(m, func(ctx context.Context, _ wire.None) (wire.None, error) {
-		k.network.traffic.reportRefusals(ctx, 0)
-		return wire.None{}, nil
-	})
 	wire.Dial.Handle(m, k.dial)
 	for _, op := range []string{string(wire.Shutdown), string(wire.BuildMark)} {
 		m.Handle(op, tracked(k, false, k.relay(op)))
