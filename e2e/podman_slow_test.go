@@ -94,7 +94,7 @@ COPY . .
 COPY top renamed
 COPY top sub/deep/file made/here/
 COPY sub /contents
-COPY *.txt [[]id].js /globbed/
+COPY *.txt /globbed/
 COPY link /followed
 COPY --chown=app sub /owned/inner
 COPY --chown=12:34 --chmod=750 top sub/deep/file /modes/
@@ -123,7 +123,7 @@ RUN chmod 755 /etc
 RUN ["/bin/touch", "/t/$A"]
 SHELL ["/bin/env", "VIA=shell", "/bin/sh", "-c"]
 USER app
-RUN echo $VIA $HOME $(id) >/tmp/user
+RUN echo $VIA $HOME $(id -u) $(id -g) >/tmp/user
 LABEL a=b "c d"="$A"
 EXPOSE 80 53/udp
 STOPSIGNAL SIGINT

@@ -18,7 +18,6 @@ import (
 func (a *agent) layerRoutes(m *wire.Mux) {
 	wire.Unpack.Handle(m, a.unpack)
 	wire.Pack.Handle(m, a.pack)
-	wire.Inherit.Handle(m, a.inherit)
 	(&builder{agent: a}).addRoutes(m)
 }
 
@@ -42,11 +41,6 @@ func (a *agent) pack(_ context.Context, req wire.PackRequest, s *wire.Stream) (n
 	}
 	_, err = packSystem(s, nil)
 	return a.variables(a.session.State()), err
-}
-
-func (a *agent) inherit(_ context.Context, v wire.Variables) (wire.None, error) {
-	a.session.Update("", asText(v.Set), v.Unset)
-	return wire.None{}, nil
 }
 
 // fillWorkspace gives an empty workspace what the image has in that folder, which it would otherwise hide.

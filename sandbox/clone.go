@@ -200,7 +200,11 @@ func (c *cloning) linkBase() (err error) {
 	return err
 }
 
+// linkTree does nothing if from does not exist.
 func linkTree(from, to string) error {
+	if !hostfs.Exists(from) {
+		return nil
+	}
 	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
 		switch link := to + path[len(from):]; {
 		case err != nil:

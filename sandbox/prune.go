@@ -68,7 +68,7 @@ func (m *Manager) Leftovers(ctx context.Context) (list []Leftover, _ error) {
 	for _, snapshot := range snapshots {
 		if isGone(snapshot.Project) {
 			list = append(list, Leftover{snapshot.Key, "snapshot; the project has gone", m.snapshotSize(snapshot), func(ctx context.Context) error {
-				return state.Snapshots.Delete(ctx, m.store, snapshot.Key)
+				return m.Project(snapshot.Project).forgetSnapshot(ctx, snapshot.Name)
 			}})
 		}
 	}

@@ -174,7 +174,7 @@ func (p *Project) previousOrigin(ctx context.Context, workspace bool) (from orig
 		return p.readDropped(ctx, previous, workspace, func(from wire.Caller, req wire.PackRequest, limit int64) error {
 			variables, err := copyLayer(ctx, from, to, req, limit, "Restoring "+Previous)
 			if err == nil && !req.Workspace {
-				_, err = wire.Inherit.Call(ctx, to, variables)
+				_, err = wire.SetShell.Call(ctx, to, wire.ShellState{Variables: variables})
 			}
 			return err
 		})

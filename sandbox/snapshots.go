@@ -128,13 +128,20 @@ func (m *Manager) snapshotSize(s state.Snapshot) int64 {
 
 // DeleteSnapshot drops a snapshot's name, then whatever nothing needs, and returns the bytes freed.
 func (p *Project) DeleteSnapshot(ctx context.Context, name string) (freed int64, err error) {
-	if err := state.Snapshots.Delete(ctx, p.store, p.key(name)); errors.Is(err, state.ErrNotFound) {
-		return 0, fmt.Errorf("no snapshot %.200q; `list_snapshots` shows this project's", name)
-	} else if err != nil {
-		return 0, err
-	}
-	if err := p.discard(p.snapshotBases(name)); err != nil {
+	if err := p.forgetSnapshot(ctx, name); err != nil {
 		return 0, err
 	}
 	return p.collectNow(ctx, false)
+}
+
+func (p *Project) forgetSnapshot(ctx context.Context, name string) error {
+	if err := state.Snapshots.Delete(ctx, p.store, p.key(name)); errors.Is(err, state.ErrNotFound) {
+		return fmt.Errorf("no snapshot %.200q; `list_snapshots` shows this project's", name)
+	} else if err != nil {
+		return err
+	}
+	if bases := p.snapshotBases(name); hostfs.Exists(bases) {
+		return p.discard(bases)
+	}
+	return nil
 }

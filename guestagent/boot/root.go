@@ -104,7 +104,7 @@ func (r *root) assemble(v volumes) {
 			r.bind(cache.path, r.mkdir(v.data, "cache", name))
 		}
 	}
-	if tmp := r.dir + "/tmp"; r.err == nil && os.Mkdir(tmp, 0o755) == nil {
+	if tmp := r.dir + "/tmp"; r.err == nil && !r.bare && os.Mkdir(tmp, 0o755) == nil {
 		r.err = unix.Chmod(tmp, 0o1777)
 	}
 }

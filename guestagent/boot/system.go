@@ -25,9 +25,12 @@ func (r *root) holdImage(volume string) {
 		Shared: map[string]func([]byte) []byte{"/etc/hosts": withoutOwnHosts},
 	}
 	for _, path := range []string{
-		"/tmp", "/etc/hostname", "/etc/resolv.conf", "/etc/apt/apt.conf.d/zz-sandbox-mcp", "/usr/local/bin/" + wire.ControlProgram, wire.ControlSocket,
+		"/etc/hostname", "/etc/resolv.conf", "/etc/apt/apt.conf.d/zz-sandbox-mcp", "/usr/local/bin/" + wire.ControlProgram, wire.ControlSocket,
 	} {
 		claim(path)
+	}
+	if !r.bare {
+		claim("/tmp")
 	}
 }
 

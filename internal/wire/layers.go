@@ -14,9 +14,6 @@ type Variables struct {
 	Unset []string
 }
 
-// Inherit changes the shell's variables as Pack found them changed elsewhere.
-const Inherit Op[Variables, None] = "inherit"
-
 // The steps of a build, in a machine that was set up Bare.
 const (
 	// BuildMark makes the present files the start of the next layer.

@@ -61,7 +61,7 @@ func (k *keeper) forkRoutes(m *wire.Mux) {
 	})
 	m.Handle(string(wire.GetShell), tracked(k, false, k.relay(string(wire.GetShell))))
 	for _, op := range []string{string(wire.SetShell), string(wire.EmptyWorkspace)} {
-		m.Handle(op, tracked(k, true, k.relay(op)))
+		m.Handle(op, tracked(k, !k.plan.Errand, k.relay(op))) // an errand has no name or secrets to be given
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 // layerRoutes passes on the calls that carry layers. None of them needs the machine to have a name.
 func (k *keeper) layerRoutes(m *wire.Mux) {
 	streams := []string{string(wire.Pack), string(wire.Unpack), string(wire.Freeze), string(wire.PutTree), string(wire.GetTree)}
-	m.Handle(string(wire.Inherit), tracked(k, false, k.relay(string(wire.Inherit))))
 	if k.plan.Errand {
 		k.errandRoutes(m)
 		streams = append(streams, string(wire.BuildRun), string(wire.BuildCopy), string(wire.BuildRead), string(wire.BuildPack))
