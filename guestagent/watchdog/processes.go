@@ -31,6 +31,11 @@ func newProcessGuard(config Config, options *proc.Options, report reporter) *pro
 	if options.MaxProcesses > 0 && isInit() { // the rlimit counts them too
 		options.MaxProcesses += int(g.own)
 	}
+	if all := readLoad().threads; g.limit > 0 && all > 0 && !isInit() {
+		// Here the rlimit counts all the user's, so it can only hold a fork bomb until the next look.
+		const othersMayAdd = 1024
+		options.MaxProcesses = int(all + g.limit + othersMayAdd)
+	}
 	return g
 }
 
@@ -114,14 +119,13 @@ func (g *processGuard) endLargestCall(list []proc.Info) {
 
 // load is part of /proc/loadavg. It is zero where there is no such file.
 type load struct {
-	runnable int64 // on the whole host
-	lastPID  int64 // in this PID namespace
+	runnable, threads int64 // on the whole host
+	lastPID           int64 // in this PID namespace
 }
 
 func readLoad() (l load) {
 	var average string
-	var threads int64
 	text, _ := os.ReadFile("/proc/loadavg")
-	_, _ = fmt.Sscanf(string(text), "%s %s %s %d/%d %d", &average, &average, &average, &l.runnable, &threads, &l.lastPID)
+	_, _ = fmt.Sscanf(string(text), "%s %s %s %d/%d %d", &average, &average, &average, &l.runnable, &l.threads, &l.lastPID)
 	return l
 }
