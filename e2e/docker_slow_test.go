@@ -32,7 +32,11 @@ func TestSlowDocker(t *testing.T) {
 			t.Run(step.name, func(t *testing.T) { step.test(t, c) })
 		}
 	})
-	inNewProject("doctor", func(t *testing.T, home *testkit.Home) { doctorFinds(t, home, "docker", true) })
+	inNewProject("doctor", func(t *testing.T, home *testkit.Home) {
+		report, err := home.Run("doctor") // which fails unless all is held
+		testkit.Check(t, err)
+		matches(t, report, "isolation docker", "held +cannot exceed its limit of memory")
+	})
 	inNewProject("limits", func(t *testing.T, home *testkit.Home) { limitsRun(t, connect(t, home.With(limitsSettings...))) })
 	t.Run("network", func(t *testing.T) {
 		w, tier := newWorld(t), &tier{isolation: "docker", image: debianImage, home: home}
@@ -48,7 +52,7 @@ func TestSlowDocker(t *testing.T) {
 		c.call(t, "restore", args{"snapshot_name": "saved", "sandbox": "restored", "workspace": true})
 		ran(t, c.call(t, "exec", args{"sandbox": "restored", "command": "cat index.html; tool"}), 0, "page\ninstalled\n")
 		c.call(t, "clone", args{"source": "default", "target": "copy"})
-		ran(t, c.call(t, "exec", args{"sandbox": "copy", "command": "cat index.html; tool; rm index.html"}), 0, "page\ninstalled\n")
+		ran(t, c.call(t, "exec", args{"sandbox": "copy", "command": "cd /workspace; cat index.html; tool; rm index.html"}), 0, "page\ninstalled\n")
 		c.call(t, "pause", nil)
 		c.call(t, "resume", nil)
 		equal(t, "the source's file", c.sh(t, "cat /workspace/index.html"), "page")
