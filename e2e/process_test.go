@@ -76,6 +76,13 @@ func TestProcessTier(t *testing.T) {
 			c.sh(t, "kill $(cat older)")
 		}},
 		{"a server", processServer},
+		{"a clone has its own folders", func(t *testing.T, c *client) {
+			c.sh(t, `mkdir inner && cd inner && export KEPT="$HOME/bin:$PWD"`)
+			c.call(t, "clone", args{"source": "default", "target": "copy"})
+			c.sh(t, "cd ..")
+			const check = `[ "$KEPT" = "$HOME/bin:$PWD" ] && [ "$PWD" = "$WORKSPACE/inner" ]`
+			ran(t, c.call(t, "exec", args{"sandbox": "copy", "command": check}), 0, "")
+		}},
 		{"what it cannot do", func(t *testing.T, c *client) {
 			for tool, a := range map[string]args{
 				"create":   {"sandbox": "other", "image": "debian"},

@@ -74,13 +74,13 @@ func (a *agent) loadState() shell.State {
 	if !ok || !filepath.IsAbs(string(kept.Dir)) {
 		return a.base
 	}
-	return shell.State{Dir: string(kept.Dir), Env: a.base.Env}.With(asText(kept.Set), kept.Unset)
+	return shell.State{Dir: relocate(string(kept.Dir)), Env: a.base.Env}.With(asText(kept.Set), kept.Unset)
 }
 
 func asText(variables map[string][]byte) map[string]string {
 	text := map[string]string{}
 	for name, value := range variables {
-		text[name] = string(value)
+		text[name] = relocate(string(value))
 	}
 	return text
 }
@@ -115,6 +115,7 @@ func (a *agent) loadJobs() (res wire.AdoptResult) {
 			continue
 		}
 		name := kept.Request.Name
+		kept.Request.Workdir = relocate(kept.Request.Workdir)
 		if kept.Request.Restart {
 			if _, err := a.startJob(context.Background(), kept.Request); err == nil {
 				res.RestartedJobs = append(res.RestartedJobs, name)

@@ -3,6 +3,7 @@ package guestagent
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"sandbox-mcp/guestagent/boot"
@@ -27,6 +28,22 @@ func realPath(path string) string {
 		return path
 	}
 	return folders.workspace + path[len(wire.Workspace):]
+}
+
+// relocate makes kept text name this sandbox's folder where it names another's:
+// among the host's files, a clone does not have the paths of its source.
+func relocate(text string) string {
+	if folders.root == "" {
+		return text
+	}
+	siblings := filepath.Dir(folders.root) + "/"
+	parts := strings.Split(text, siblings)
+	for i, part := range parts[1:] {
+		if _, rest, ok := strings.Cut(part, "/"); ok && (strings.HasPrefix(rest, "data/") || strings.HasPrefix(rest, "system/")) {
+			parts[i+1] = filepath.Base(folders.root) + "/" + rest
+		}
+	}
+	return strings.Join(parts, siblings)
 }
 
 func within(path, dir string) bool { return strings.HasPrefix(path+"/", dir+"/") }

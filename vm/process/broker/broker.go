@@ -33,10 +33,9 @@ type Broker struct {
 	// Agent is the process that commands may not signal.
 	Agent atomic.Int64
 
-	listener  int
-	listeners map[uint64]listener // the sandbox's TCP servers, by inode
-	pruneAt   int                 // the number of those at which the closed ones are dropped
-	dialling  chan struct{}
+	listener int
+	servers  servers
+	dialling chan struct{}
 }
 
 // maxDialling bounds the threads that wait in connect.
@@ -66,7 +65,7 @@ func (b *Broker) Install() (err error) {
 	} else if err != nil {
 		return err
 	}
-	b.listeners, b.dialling = map[uint64]listener{}, make(chan struct{}, maxDialling)
+	b.dialling = make(chan struct{}, maxDialling)
 	go b.serve()
 	return nil
 }

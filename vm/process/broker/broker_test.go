@@ -42,9 +42,35 @@ func TestAListenerTakesOnlyItsOwnAddresses(t *testing.T) {
 		{"0.0.0.0:80", "127.0.0.1:80", false, true}, {"0.0.0.0:80", "[::1]:80", false, false}, {"0.0.0.0:80", "127.0.0.1:81", false, false},
 		{"[::]:80", "127.0.0.1:80", true, true}, {"[::]:80", "127.0.0.1:80", false, false}, {"127.0.0.2:80", "127.0.0.1:80", false, false},
 	} {
-		if got := (listener{netip.MustParseAddrPort(test.at), test.dualStack}).takes(netip.MustParseAddrPort(test.to)); got != test.want {
+		if got := (listener{at: netip.MustParseAddrPort(test.at), dualStack: test.dualStack}).takes(netip.MustParseAddrPort(test.to)); got != test.want {
 			t.Errorf("%+v: got %t", test, got)
 		}
+	}
+}
+
+// Once a server has gone, the host may take its port.
+func TestAServerCountsOnlyWhileItListens(t *testing.T) {
+	var s servers
+	for name, end := range map[string]func(socket int) error{
+		"closed":    func(socket int) error { return unix.Dup3(0, socket, 0) },
+		"shut down": func(socket int) error { return unix.Shutdown(socket, unix.SHUT_RD) },
+		"made a client": func(socket int) error {
+			s.exclude(socket)()
+			return nil
+		},
+	} {
+		socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
+		if err = errors.Join(err, unix.Bind(socket, &unix.SockaddrInet4{Addr: proxyAddr.As4()}), unix.Listen(socket, 1), s.add(socket)); err != nil {
+			t.Fatal(err)
+		}
+		at := s.all[len(s.all)-1].at
+		if !s.take(at) {
+			t.Errorf("a server at %v does not count", at)
+		}
+		if err := end(socket); err != nil || s.take(at) {
+			t.Errorf("a server that was %s still counts (%v)", name, err)
+		}
+		unix.Close(socket)
 	}
 }
 

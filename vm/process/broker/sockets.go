@@ -3,14 +3,9 @@
 package broker
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/binary"
-	"errors"
-	"maps"
 	"net/netip"
-	"os"
-	"strconv"
 	"strings"
 	"unsafe"
 
@@ -19,18 +14,6 @@ import (
 
 // The sandbox shares the host's loopback. It may connect to its proxy and to
 // its own servers, and to nothing else there or anywhere.
-
-// listener is a TCP server of the sandbox, which may have closed since.
-type listener struct {
-	at        netip.AddrPort
-	dualStack bool
-}
-
-// takes reports whether the listener gets the connections to an address. While it does, no other socket can.
-func (l listener) takes(to netip.AddrPort) bool {
-	wildcard := l.at.Addr().IsUnspecified() && (l.dualStack || l.at.Addr().Is4() == to.Addr().Is4())
-	return l.at == to || wildcard && l.at.Port() == to.Port()
-}
 
 var proxyAddr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
@@ -64,30 +47,13 @@ func (b *Broker) listen(c *call) error {
 	if !addressOf(name).IsValid() {
 		return unix.EOPNOTSUPP
 	}
-	if len(b.listeners) >= b.pruneAt {
-		if open, err := openListeners(); err == nil {
-			maps.DeleteFunc(b.listeners, func(inode uint64, _ listener) bool { return open[inode] == 0 })
-		}
-		b.pruneAt = 2*len(b.listeners) + 64
-	}
-	return b.startListening(socket, c.int(1))
-}
-
-func (b *Broker) startListening(socket, backlog int) error {
 	if err := pinToLoopback(socket); err != nil {
 		return err
 	}
-	if err := unix.Listen(socket, backlog); err != nil {
+	if err := unix.Listen(socket, c.int(1)); err != nil {
 		return err
 	}
-	var stat unix.Stat_t
-	name, err := unix.Getsockname(socket)
-	if err = errors.Join(err, unix.Fstat(socket, &stat)); err != nil {
-		return err
-	}
-	only6, err := unix.GetsockoptInt(socket, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY)
-	b.listeners[stat.Ino] = listener{at: addressOf(name), dualStack: err == nil && only6 == 0 && addressOf(name).Addr().Is6()}
-	return nil
+	return b.servers.add(socket)
 }
 
 func addressOf(name unix.Sockaddr) netip.AddrPort {
@@ -98,38 +64,6 @@ func addressOf(name unix.Sockaddr) netip.AddrPort {
 		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr).Unmap(), uint16(a.Port))
 	}
 	return netip.AddrPort{}
-}
-
-// openListeners returns the port of every TCP listener on the host, by inode.
-func openListeners() (map[uint64]uint16, error) {
-	ports := map[uint64]uint16{}
-	err := readListeners("/proc/net/tcp", ports)
-	if err6 := readListeners("/proc/net/tcp6", ports); !errors.Is(err6, os.ErrNotExist) {
-		err = errors.Join(err, err6)
-	}
-	return ports, err
-}
-
-// readListeners stops at the first connection, since the table has the listeners first.
-func readListeners(file string, ports map[uint64]uint16) error {
-	const local, state, inode, listening = 1, 3, 9, "0A"
-	table, err := os.Open(file)
-	if err != nil {
-		return err
-	}
-	defer table.Close()
-	rows := bufio.NewScanner(table)
-	for rows.Scan(); rows.Scan(); { // after the heading
-		row := strings.Fields(rows.Text())
-		if len(row) <= inode || row[state] != listening {
-			break
-		}
-		_, hex, _ := strings.Cut(row[local], ":")
-		port, _ := strconv.ParseUint(hex, 16, 16)
-		id, _ := strconv.ParseUint(row[inode], 10, 64)
-		ports[id] = uint16(port)
-	}
-	return rows.Err()
 }
 
 func (b *Broker) connect(c *call) {
@@ -201,23 +135,15 @@ func (b *Broker) mayReach(to netip.AddrPort) error {
 	if !to.Addr().IsLoopback() {
 		return unix.ENETUNREACH
 	}
-	if to == netip.AddrPortFrom(proxyAddr, uint16(b.ProxyPort)) {
+	if to == netip.AddrPortFrom(proxyAddr, uint16(b.ProxyPort)) || b.servers.take(to) {
 		return nil
-	}
-	for inode, l := range b.listeners {
-		if !l.takes(to) {
-			continue
-		}
-		if open, err := openListeners(); err != nil || open[inode] == to.Port() {
-			return err
-		}
-		delete(b.listeners, inode)
 	}
 	return unix.ECONNREFUSED
 }
 
 func (b *Broker) dial(c *call, socket int, address []byte) error {
 	if familyOf(address) != unix.AF_UNIX {
+		defer b.servers.exclude(socket)()
 		if _, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(socket), uintptr(unsafe.Pointer(&address[0])), uintptr(len(address))); errno != 0 {
 			return errno
 		}
