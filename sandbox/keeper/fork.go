@@ -68,9 +68,6 @@ func (k *keeper) forkRoutes(m *wire.Mux) {
 func (k *keeper) fork(ctx context.Context, dir Dir, caller *wire.Stream) error {
 	k.forks <- struct{}{}
 	defer func() { <-k.forks }()
-	if err := caller.Ping(); err != nil { // it gave up in the queue
-		return errors.New("the caller has gone")
-	}
 	resume, err := k.guest.Suspend(ctx)
 	if err != nil {
 		return err
