@@ -34,11 +34,17 @@ func (m model) basePlatform() board.Platform {
 	if m.arch == "arm64" {
 		return board.Platform{Console: "hvc0", Modules: []string{"virtio_pci", "virtio_console", "virtio_balloon"}, Parameters: []string{"panic=-1"}}
 	}
-	return board.Platform{
+	p := board.Platform{
 		Console: "ttyS0", Modules: []string{"virtio_mmio", "virtio_console", "virtio_balloon"},
 		Parameters: []string{"panic=-1", "reboot=t", "no_timer_check"},
 	}
+	if m.emulatedX86() { // on a busy host it misses ticks, would blame the counter, and then keep time by the ticks
+		p.Parameters = append(p.Parameters, "tsc=reliable")
+	}
+	return p
 }
+
+func (m model) emulatedX86() bool { return m.arch != "arm64" && !m.kvm }
 
 // The descriptors that QEMU inherits, after the link and the lock.
 const (
@@ -50,7 +56,7 @@ const (
 
 // bootArguments is what a cold boot adds to arguments.
 func (m model) bootArguments(b board.Board) []string {
-	if m.arch != "arm64" && !m.kvm { // an emulated guest cannot calibrate its time stamp counter, and hangs trying
+	if m.emulatedX86() { // it cannot calibrate its time stamp counter, and hangs trying
 		b.CommandLine += " tsc_early_khz=" + strconv.FormatUint(counterKHz(), 10)
 	}
 	return []string{"-kernel", b.Kernel, "-initrd", b.Initramfs, "-append", b.CommandLine}
@@ -118,7 +124,8 @@ func (m model) onBus(device string) string {
 
 func (m model) processor(nested bool) (machine, cpu, accelerator string) {
 	// With a thread per CPU, emulation races with the kernel patching its own code, and some boots panic.
-	cpu, accelerator = "max,la57=off", "tcg,thread=single"
+	// The features left out make every copy, system call or task switch slower to emulate.
+	cpu, accelerator = "max,la57=off,erms=off,smap=off,pku=off,mpx=off", "tcg,thread=single"
 	if m.kvm {
 		cpu, accelerator = "host", "kvm"
 	}
