@@ -13,6 +13,7 @@ import (
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/transfer"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/state"
@@ -164,7 +165,7 @@ func (c *cloning) fork(ctx context.Context) (live bool, err error) {
 // commit makes the volumes in scratch a sandbox.
 func (c *cloning) commit(ctx context.Context) error {
 	if hostfs.Exists(c.base) {
-		if err := os.Rename(c.base, c.scratch.Volume(baseFolder)); err != nil {
+		if err := os.Rename(c.base, c.scratch.Volume(transfer.BaseFolder)); err != nil {
 			return err
 		}
 	}
@@ -188,7 +189,7 @@ func (c *cloning) start(ctx context.Context, plan keeper.Plan) error {
 
 // linkBase shares the files of the source's base, which are replaced but never changed.
 func (c *cloning) linkBase() (err error) {
-	from := c.dir(c.source.ID).Volume(baseFolder)
+	from := c.dir(c.source.ID).Volume(transfer.BaseFolder)
 	if !c.workspace || !hostfs.Exists(from) {
 		return nil
 	}
@@ -216,5 +217,3 @@ func linkTree(from, to string) error {
 		}
 	})
 }
-
-const baseFolder = "sent"
