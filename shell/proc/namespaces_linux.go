@@ -9,7 +9,10 @@ import (
 
 // The ids that a container gets when root starts it: above those that systemd
 // and useradd hand out. They own stored files, so they never change.
-const FirstID, IDCount = 0x70000000, 1 << 16
+const (
+	FirstID = 0x70000000
+	IDCount = 1 << 16
+)
 
 // Namespaces is how a container's agent is started, with the given users and
 // groups. With none, it has only this process's own, as root.
