@@ -330,7 +330,8 @@ func (sh *shell) runExitTrap(status int) int {
 func (sh *shell) readState(nonce string) (fingerprint, savedBy string) {
 	sh.buffer.Reset()
 	_, _ = sh.buffer.ReadFrom(io.NewSectionReader(sh.saved, 0, 8<<20)) // what is missing shows below
-	parts := strings.SplitN(sh.buffer.String(), "\x00", 5) // the last is left from a longer state
+	// The last part is left from a longer state.
+	parts := strings.SplitN(sh.buffer.String(), "\x00", 5)
 	if len(parts) != 5 || parts[3] != nonce && parts[3] != "exit" {
 		return "", ""
 	}

@@ -16,6 +16,7 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -86,7 +87,7 @@ func (s *server) carry(c *net.TCPConn) {
 		_, _ = io.WriteString(c, "HTTP/1.1 200 OK\r\n\r\n") // a failure on either side ends Join
 	}
 	early, _ := head.Peek(head.Buffered())
-	if first := append(req.onward, early...); len(first) > 0 {
+	if first := slices.Concat(req.onward, early); len(first) > 0 {
 		_, _ = stream.Write(first)
 	}
 	_ = c.SetReadDeadline(time.Time{})

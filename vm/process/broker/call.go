@@ -141,8 +141,8 @@ func (c *call) process() int {
 	return int(boot.Counter(status, "Tgid:"))
 }
 
-// descriptor returns a copy of the descriptor in an argument.
-func (c *call) descriptor(n int) (int, error) {
+// descriptor returns a copy of the descriptor that is the first argument.
+func (c *call) descriptor() (int, error) {
 	process, err := unix.PidfdOpen(c.process(), 0)
 	if err != nil {
 		return -1, err
@@ -151,5 +151,5 @@ func (c *call) descriptor(n int) (int, error) {
 	if err := c.confirm(); err != nil {
 		return -1, err
 	}
-	return unix.PidfdGetfd(process, c.int(n), 0)
+	return unix.PidfdGetfd(process, c.int(0), 0)
 }

@@ -106,7 +106,7 @@ func (b *Broker) watch(c *call) (id int, _ error) {
 	if err != nil {
 		return 0, err
 	}
-	watcher, err := c.descriptor(0)
+	watcher, err := c.descriptor()
 	if err != nil {
 		return 0, err
 	}
@@ -121,7 +121,7 @@ func (b *Broker) watch(c *call) (id int, _ error) {
 // openPeer opens the terminal of a master that the caller holds. Landlock hides
 // /dev/pts, where the user's other terminals are.
 func openPeer(c *call) {
-	master, err := c.descriptor(0)
+	master, err := c.descriptor()
 	if err != nil {
 		c.finish(0, err)
 		return

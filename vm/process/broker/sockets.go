@@ -29,7 +29,7 @@ func pinToLoopback(socket int) error {
 }
 
 func (b *Broker) listen(c *call) error {
-	socket, err := c.descriptor(0)
+	socket, err := c.descriptor()
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (b *Broker) checkConnection(c *call) (socket int, address []byte, err error
 	if err := c.read(c.args[1], address); err != nil {
 		return -1, nil, err
 	}
-	if socket, err = c.descriptor(0); err != nil || familyOf(address) == unix.AF_UNIX {
+	if socket, err = c.descriptor(); err != nil || familyOf(address) == unix.AF_UNIX {
 		return socket, address, err
 	}
 	if err = b.mayReach(parseAddress(address)); err == nil {
