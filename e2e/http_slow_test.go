@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"sandbox-mcp/internal/testkit"
@@ -54,6 +55,20 @@ func TestSlowHTTPConformance(t *testing.T) {
 			matches(t, node(t, "conformance.mjs", "server", "--url", front.URL+"/mcp", "--scenario", scenario), `Passed: [1-9]/\d, 0 failed, 0 warnings`)
 		})
 	}
+}
+
+func TestSlowHTTPOnAVM(t *testing.T) {
+	c, _ := httpServe(t, vm.project(t))
+	matches(t, c.expect(t, http.StatusOK, "POST /v1/exec", `{"command": "printf hi"}`), `^{"stdout":"hi"}\n{"exit_code":0,`)
+	c.call(t, "bg", args{"name": "clock", "command": "echo tick; sleep 600"})
+	eventually(t, "the job and its output", func() bool {
+		return strings.Contains(c.expect(t, http.StatusOK, "GET /v1/views/overview", ""), `"running_jobs":["clock"]`) &&
+			strings.Contains(c.expect(t, http.StatusOK, "GET /v1/views/job?name=clock", ""), "tick")
+	})
+	c.call(t, "pause", nil)
+	matches(t, c.expect(t, http.StatusUnprocessableEntity, "GET /v1/views/job?name=clock", ""), "paused")
+	c.expect(t, http.StatusOK, "GET /v1/views/connections", "")
+	matches(t, c.expect(t, http.StatusOK, "GET /metrics", ""), `sandboxes{state="paused"} 1`)
 }
 
 func TestSlowDashboard(t *testing.T) {

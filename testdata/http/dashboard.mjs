@@ -118,6 +118,14 @@ await step("and carries only what was shown", async () => {
   assert.deepEqual([existsSync(onHost(".mcp.json")), existsSync(onHost("later"))], [true, false]);
 });
 
+await step("a long file unfolds in parts", async () => {
+  await agent("exec", { command: "seq -f 'line %g' 2000 > long" });
+  await click("Refresh");
+  await page.getByText("long", { exact: true }).click();
+  await click("Show more (501 lines left)");
+  await see("+line 2000");
+});
+
 await step("take a snapshot", async () => {
   await tab("Snapshots");
   await see("No snapshots");

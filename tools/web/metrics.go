@@ -82,7 +82,7 @@ func (s *Server) writeMetrics(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *page) addSandboxes(boxes []tools.Glimpse) {
-	counts := map[sandbox.State]int{sandbox.Running: 0, sandbox.Stopped: 0}
+	counts := map[sandbox.State]int{sandbox.Running: 0, sandbox.Paused: 0, sandbox.Stopped: 0}
 	for _, box := range boxes {
 		counts[box.State]++
 	}

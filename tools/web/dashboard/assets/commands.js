@@ -43,7 +43,7 @@ export function followCommands(sandbox, signal, onJob = () => {}) {
 
   function past(e) {
     const explained = [e.subject, e.detail].filter(Boolean).join(": ");
-    if (e.job) return line(e, "", "play", pill(`job ${e.job}`));
+    if (e.job) return line(e, "", "play", pill(e.job.startsWith("job-") ? e.job : `job ${e.job}`));
     if (e.kind === "refuse") return line(e, "warn", "globe", pill("refused", "warn"));
     if (!COMMANDS.includes(e.kind)) return line(e, "", SYMBOLS[e.kind] ?? "box", pill(e.kind), explained);
     if (e.exit_code === undefined) return line(e, "bad", "alert", pill("failed", "bad"), explained);

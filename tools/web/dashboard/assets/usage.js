@@ -18,7 +18,7 @@ function gauge(title, value, detail, values, floor) {
   const points = values.map((v, i) => `${i},${(34 - (33 * v) / top).toFixed(2)}`);
   return h("section", { class: `card gauge ${title.toLowerCase()}`, "aria-label": title },
     h("h2", null, title),
-    h("p", null, h("strong", null, value || "–"), h("small", null, detail)),
+    h("p", null, value ? h("strong", null, value) : h("span", null, "–"), h("small", null, detail)),
     h("svg", { viewBox: `0 0 ${Math.max(1, points.length - 1)} 40`, preserveAspectRatio: "none", "aria-hidden": true },
       points.length > 1 && h("polygon", { points: `0,40 ${points.join(" ")} ${points.length - 1},40` }),
       points.length > 1 && h("polyline", { points: points.join(" ") })));

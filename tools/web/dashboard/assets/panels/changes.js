@@ -10,6 +10,8 @@ import { offers } from "../project.js";
 import { button, card, empty, loading, row, rows, toolAsking } from "../widgets.js";
 import { parseDiff, showDiff, tally } from "./diff.js";
 
+const alive = (box) => box.state === "running" || box.state === "paused";
+
 function open(sandbox) {
   let shown = null; // { files, cut, notes, summary, view } or { failure }
   let leftAlone = []; // by the last apply
@@ -32,7 +34,7 @@ function open(sandbox) {
   }
 
   function poll(box, visible) {
-    const wanted = visible && box.state === "running";
+    const wanted = visible && alive(box);
     if (wanted && !current) load();
     current = wanted;
   }
@@ -43,7 +45,7 @@ function open(sandbox) {
     if (!result) return;
     leftAlone = [...result.conflicts, ...result.skipped].map((path) => row(path, path, result.reasons?.[path]));
     await load();
-    return `Applied ${count(result.count, "change")}.${result.count ? " To take that back, run: sandbox-mcp undo" : ""}`;
+    return `Applied ${count(result.count, "change")}.${result.count ? "\nTo take that back: sandbox-mcp undo" : ""}`;
   }
 
   // Of the tools that start a stopped sandbox, listing its variables does the least.
@@ -54,8 +56,7 @@ function open(sandbox) {
       return empty("changes", "The sandbox is stopped", "Its files are kept, and can be compared while it runs.",
         offers("env") && button({ id: `start ${sandbox}`, label: "Start it", symbol: "play", action: start }));
     }
-    if (box.state === "paused") return empty("pause", "The sandbox is paused", "Resume it to see its changes.");
-    if (box.state !== "running") return empty("changes", "Only the workspace is left", "The next sandbox of this name gets it, with its changes.");
+    if (!alive(box)) return empty("changes", "Only the workspace is left", "The next sandbox of this name gets it, with its changes.");
     if (!shown) return loading();
     if (shown.failure?.message.startsWith("nothing has been uploaded")) {
       return empty("changes", "No files from this machine", "Once your agent has uploaded or synced a folder, what it changes there waits here for you to review.");
@@ -79,7 +80,7 @@ function open(sandbox) {
     poll,
     view: (box) => [
       leftAlone.length > 0 && card("Left alone", null, rows(leftAlone)),
-      card("Pending changes", box.state === "running" && controls(), body(box)),
+      card("Pending changes", alive(box) && controls(), body(box)),
     ],
   };
 }

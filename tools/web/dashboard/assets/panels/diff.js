@@ -1,9 +1,10 @@
 // A diff in git's format, as a list of files that fold.
 
 import { h, redraw } from "../dom.js";
+import { count } from "../format.js";
 import { pill } from "../widgets.js";
 
-const OPEN_LINES = 1500; // files past this many lines start folded
+const PAGE = 1500; // lines: shown at first, and added at a time
 
 /** Returns the files. No line of content can pass for a header, since each has a sign before it. */
 export function parseDiff(text) {
@@ -50,23 +51,24 @@ export function tally(lines) {
   return h("span", { class: "tally mono" }, h("ins", null, `+${count("added")}`), h("del", null, `−${count("removed")}`));
 }
 
-/** Returns the view. Each file's description is kept, and its lines are described only once it is unfolded. */
+/** Returns the view. A file is described again only when more of it is asked for, so a long diff costs nothing to keep on screen. */
 export function showDiff(files) {
   let lines = 0;
-  const views = files.map((file, i) => describe(file, i, (lines += file.lines.length) <= OPEN_LINES));
-  function describe(file, i, open) {
-    function ontoggle({ target }) {
-      if (!target.open || open) return;
-      views[i] = describe(file, i, true);
+  const views = files.map((file, i) => describe(i, (lines += file.lines.length) <= PAGE ? PAGE : 0));
+  function describe(i, limit) {
+    const file = files[i];
+    function more() {
+      views[i] = describe(i, limit + PAGE);
       redraw();
     }
-    return h("details", { key: `${i} ${file.name}`, open, ontoggle },
+    return h("details", { open: limit > 0, ontoggle: ({ target }) => target.open && limit === 0 && more() },
       h("summary", null,
         h("span", { class: "mono" }, file.name),
         file.facts.map((fact) => pill(fact, { new: "good", deleted: "bad" }[fact] ?? "warn")),
         file.lines.length > 0 && tally(file.lines)),
-      open && file.lines.map(({ kind, before, after, text }) =>
-        h("div", { class: `line mono ${kind}` }, h("span", null, before), h("span", null, after), h("div", null, text.replace(/\r$/, "␍")))));
+      h("div", null, file.lines.slice(0, limit).map(({ kind, before, after, text }) =>
+        h("div", { class: `line mono ${kind}` }, h("span", null, before), h("span", null, after), h("div", null, text.replace(/\r$/, "␍"))))),
+      file.lines.length > limit && h("button", { class: "button small", onclick: more }, `Show more (${count(file.lines.length - limit, "line")} left)`));
   }
-  return () => h("div", { class: "diff" }, views);
+  return () => h("div", { key: files, class: "diff" }, views);
 }
