@@ -115,8 +115,8 @@ func TestHTTPCallersMayWait(t *testing.T) {
 	c, _ := httpServe(t, host.project(t).With("SANDBOX_MCP_REPLY_WITHIN=1s"))
 	waited := httpDecode[testkit.Fields](t, c.expect(t, http.StatusOK, "POST /v1/tools/exec?wait=true", `{"command": "sleep 1.2; echo done"}`))
 	equal(t, "stdout and job", waited.Stdout+waited.Job, "done\n")
-	_, response, _ := c.open(t, "POST /v1/tools/exec", `{"command": "sleep 60"}`)
-	matches(t, httpDecode[testkit.Fields](t, httpLine(t, response, "")).Job, ".")
+	slow := httpDecode[testkit.Fields](t, c.expect(t, http.StatusAccepted, "POST /v1/tools/run", `{"code": "sleep 600", "timeout": 600}`))
+	c.call(t, "kill", args{"name": slow.Job})
 }
 
 func TestHTTPStreams(t *testing.T) {

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -25,9 +26,7 @@ func guard(names []string, loopback bool, next http.Handler) http.Handler {
 		"Cross-Origin-Resource-Policy": {"same-origin"},
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for name, values := range fixed {
-			w.Header()[name] = values
-		}
+		maps.Copy(w.Header(), fixed)
 		switch origin := r.Header.Get("Origin"); {
 		case !knownHost(r.Host, names, loopback):
 			writeError(w, refuse(http.StatusForbidden, "this server does not answer to the name %.200q; use its address, or start it with --allow-host and that name", r.Host))
