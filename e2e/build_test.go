@@ -33,7 +33,7 @@ func buildContext(t *testing.T, home *testkit.Home, files map[string]string) (di
 func buildArchive(t *testing.T) string {
 	t.Helper()
 	plain, err := testkit.Tar(testkit.Entry{Name: "in/", Mode: 0o751}, testkit.Entry{Name: "in/packed", Content: "packed\n", Mode: 0o604},
-		testkit.Entry{Name: "in/hard", Hardlink: "in/packed"}, testkit.Entry{Name: "in/soft", Symlink: "packed", Mode: 0o777})
+		testkit.Entry{Name: "in/hard", Hardlink: "in/packed", Mode: 0o604}, testkit.Entry{Name: "in/soft", Symlink: "packed", Mode: 0o777})
 	testkit.Check(t, err)
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"sandbox-mcp/internal/testkit"
 )
@@ -157,6 +159,41 @@ func TestSnapshotIsOneMoment(t *testing.T) {
 	c.call(t, "snapshot", args{"snapshot_name": "moment"})
 	c.call(t, "restore", args{"snapshot_name": "moment", "workspace": true})
 	matches(t, c.sh(t, "echo $(($(wc -l </etc/count) - $(wc -l <count)))"), "^[01]$")
+}
+
+func TestSnapshotKeepsAttributes(t *testing.T) {
+	c := connect(t, host.project(t))
+	c.needs(t, "python3")
+	const listing = `python3 -c 'import os; print(os.getxattr("/opt/file", "user.note"), os.stat("/opt/file")[4:6], os.stat("/opt/file").st_mtime_ns)'; ls -A /usr/share/perl5`
+	c.sh(t, `touch /opt/file; chown 5:6 /opt/file; python3 -c 'import os; os.setxattr("/opt/file", "user.note", b"\0\xff")'`)
+	c.sh(t, "rm -rf /usr/share/perl5; mkdir /usr/share/perl5; touch /usr/share/perl5/only") // an opaque folder
+	want := c.sh(t, listing)
+	c.call(t, "snapshot", args{"snapshot_name": "saved"})
+	ran(t, c.call(t, "run", args{"code": listing, "image": "saved"}), 0, want+"\n")
+}
+
+func TestKilledRestoreIsWholeOrNotAtAll(t *testing.T) {
+	c := connect(t, busybox.project(t))
+	names := []string{"one", "two"}
+	for _, name := range names {
+		c.sh(t, fmt.Sprintf("echo %s | tee /etc/which >which; export WHICH=%[1]s", name))
+		c.call(t, "snapshot", args{"snapshot_name": name})
+	}
+	restore := func(name string) *exec.Cmd {
+		return c.home.Command("call", "restore", "workspace=true", "snapshot_name="+name)
+	}
+	started := time.Now()
+	testkit.Check(t, restore("two").Run())
+	whole := time.Since(started)
+	const kills = 12 // spread over the second half, where the volumes change hands
+	for i := range time.Duration(kills) {
+		cmd := restore(names[i%2])
+		testkit.Check(t, cmd.Start())
+		time.Sleep(whole/2 + whole/2*i/kills)
+		_, _ = cmd.Process.Kill(), cmd.Wait() // it may have finished
+		c.cli(t, "stop", "--all")
+		matches(t, c.sh(t, "echo $(cat /etc/which which) $WHICH"), "^(one one one|two two two)$")
+	}
 }
 
 func TestSnapshotOutlivesItsBasesTag(t *testing.T) {

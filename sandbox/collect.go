@@ -51,6 +51,7 @@ func (m *Manager) collectWithin(ctx context.Context, patience time.Duration, tho
 		if err != nil {
 			return image.Roots{}, err
 		}
+		m.dropInterruptedUnpacking()
 		return u.Roots, moveInto(bin, m.garbage(u, thorough))
 	})
 	if !locked && errors.Is(err, context.DeadlineExceeded) {
@@ -180,6 +181,18 @@ func (m *Manager) garbage(u uses, thorough bool) (paths []string) {
 		unusedFor = time.Hour
 	}
 	return append(paths, kernel.Unused(m.Config.Paths.Cache, unusedFor)...)
+}
+
+// dropInterruptedUnpacking removes the halves of images that are still wanted, which garbage leaves.
+func (m *Manager) dropInterruptedUnpacking() {
+	for _, name := range namesIn(m.path(unpackedDir)) {
+		if whole, ok := strings.CutSuffix(m.path(unpackedDir, name), ".partial"); ok {
+			if lock, err := hostfs.TryLock(whole + ".lock"); err == nil {
+				_ = m.discard(whole + ".partial") // the next unpacking does it too
+				lock.Close()
+			}
+		}
+	}
 }
 
 func namesIn(dir string) (names []string) {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"maps"
 	"path"
 	"strconv"
 	"strings"
@@ -159,7 +160,9 @@ func (s *stage) findSources(ctx context.Context, in containerfile.Instruction, w
 }
 
 func (s *stage) copyFrom(ctx context.Context, in containerfile.Instruction, words []string, target wire.CopyTarget) error {
-	name, err1 := s.File.Expand(in.Flags["from"], s.globals)
+	variables := maps.Clone(s.globals)
+	maps.Copy(variables, s.variables())
+	name, err1 := s.File.Expand(in.Flags["from"], variables)
 	patterns, err2 := s.expandAll(words)
 	if err := errors.Join(err1, err2); err != nil {
 		return err

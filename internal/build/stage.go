@@ -103,7 +103,11 @@ func (s *stage) do(ctx context.Context, in containerfile.Instruction) error {
 }
 
 func (b *Build) announce(ctx context.Context, in containerfile.Instruction, remark string) {
-	text := fmt.Sprintf("Line %d%s: %s %.100s", in.Line, remark, in.Name, strings.Join(strings.Fields(in.Rest), " "))
+	words := []string{in.Name}
+	if from, ok := in.Flags["from"]; ok {
+		words = append(words, "--from="+from)
+	}
+	text := fmt.Sprintf("Line %d%s: %.120s", in.Line, remark, strings.Join(append(words, strings.Fields(in.Rest)...), " "))
 	progress.Step(ctx, text)
 	_, _ = fmt.Fprintln(b.Output, text) // only for a reader
 }

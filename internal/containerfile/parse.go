@@ -190,10 +190,12 @@ func splitWords(text string, escape byte) (words []string) {
 func heredocOf(word string) (h Heredoc, ok bool) {
 	name, ok := strings.CutPrefix(strings.TrimLeft(word, "0123456789"), "<<")
 	name, h.Chomp = strings.CutPrefix(name, "-")
-	name = strings.TrimSpace(name)
+	if end := strings.IndexAny(name, ";|&>"); end >= 0 {
+		name = name[:end]
+	}
 	h.Name = strings.NewReplacer(`"`, "", "'", "", `\`, "").Replace(name)
 	h.Expand = h.Name == name
-	return h, ok && h.Name != "" && !strings.Contains(name, "<")
+	return h, ok && h.Name != "" && !strings.Contains(name, "<") && !strings.Contains(name, "))")
 }
 
 // shellWords is splitWords that keeps "<< EOF" as one word, but not the shift in $((1 << 2)).
