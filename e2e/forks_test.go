@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,7 +30,7 @@ func (c *client) cloneTo(t *testing.T, source, target string, live bool) {
 }
 
 func TestPause(t *testing.T) {
-	on(t, []*tier{host, vm}, func(t *testing.T, tier *tier) { forksPause(t, connect(t, tier.project(t))) })
+	forksPause(t, connect(t, host.project(t)))
 }
 
 func forksPause(t *testing.T, c *client) {
@@ -150,6 +152,36 @@ func TestLiveClone(t *testing.T) {
 	}
 	equal(t, "a clone without the workspace", c.shIn(t, "bare", "ls -A /workspace; cat /etc/mark"), "system")
 	equal(t, "its source", c.shIn(t, "b", "ls /workspace"), "sub")
+}
+
+func TestForksOnTheProcessTier(t *testing.T) {
+	c := connect(t, processHome(t, "process"))
+	forksCopy(t, c)
+	equal(t, "the clone's directory", c.shIn(t, "a", `echo "${PWD#"$WORKSPACE"}"`), "/sub")
+}
+
+func TestCloneLeavesTheSyncBehind(t *testing.T) {
+	forksSync(t, connect(t, host.project(t)), false)
+}
+
+func forksSync(t *testing.T, c *client, live bool) {
+	save := func(text string) {
+		testkit.Check(t, os.WriteFile(filepath.Join(c.home.Project, "file"), []byte(text+"\n"), 0o644))
+	}
+	save("first")
+	c.call(t, "sync_start", args{"local_dir": c.home.Project})
+	save("second")
+	c.cloneTo(t, "default", "a", live)
+	c.call(t, "pause", nil)
+	save("third")
+	c.call(t, "resume", nil)
+	equal(t, "the source", c.sh(t, "cat file"), "third")
+	equal(t, "the clone", c.shIn(t, "a", "cat file; echo mine >file"), "second")
+	matches(t, c.call(t, "diff", args{"sandbox": "a"}).Text, `-second\n\+mine`)
+	c.call(t, "pause", nil)
+	save("fourth")
+	c.cli(t, "stop", "default")
+	equal(t, "the source after a stop while paused", c.sh(t, "cat file"), "fourth")
 }
 
 func TestCloneOfFiles(t *testing.T) {

@@ -49,7 +49,7 @@ func (p *Project) Clone(ctx context.Context, source, target string, workspace bo
 	if c.clone, err = p.cloneRecord(ctx, c.source, target); err != nil {
 		return false, err
 	}
-	if err := p.Sandbox(source, IfExists).Ready(ctx); err != nil {
+	if _, err := keeper.CatchUp.Call(ctx, p.Sandbox(source, IfExists), wire.None{}); err != nil {
 		return false, err
 	}
 	hold, err := p.blobs.Hold(ctx)

@@ -17,6 +17,9 @@ import (
 // stream carries a Fork, whose Origin lasts until the caller hangs up.
 const fork wire.StreamOp[Dir, wire.None] = "fork"
 
+// CatchUp gives the guest what any call would: the saves that a sync has yet to send. A paused guest gets nothing.
+const CatchUp wire.Op[wire.None, wire.None] = "catch-up"
+
 // maxForks bounds the copies of a guest's memory that wait for their clones. Further calls queue.
 const maxForks = 4
 
@@ -54,6 +57,12 @@ func (f *Fork) Close() { f.stream.Close() }
 
 func (k *keeper) forkRoutes(m *wire.Mux) {
 	SetPaused.Handle(m, evenIfPaused(k, true, k.setPaused))
+	CatchUp.Handle(m, func(ctx context.Context, none wire.None) (wire.None, error) {
+		if k.pause.on.Load() {
+			return none, nil
+		}
+		return tracked(k, true, func(context.Context, wire.None) (wire.None, error) { return none, nil })(ctx, none)
+	})
 	fork.Handle(m, func(ctx context.Context, dir Dir, caller *wire.Stream) (wire.None, error) {
 		return evenIfPaused(k, true, func(ctx context.Context, dir Dir) (wire.None, error) {
 			return wire.None{}, k.fork(ctx, dir, caller)
