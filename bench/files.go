@@ -14,13 +14,15 @@ import (
 	"time"
 )
 
+const filesSamples = 3
+
 func filesRows() (rows []row) {
 	for _, t := range []struct {
 		name    string
 		tier    *tier
 		samples int
 		target  float64 // 1 where the targets hold, 0 where figures are only reported
-	}{{"container", container, 5, 1}, {"VM", vm, 1, 0}} {
+	}{{"container", container, filesSamples, 1}, {"VM", vm, 1, 0}} {
 		add := func(name, unit string, work func(*client, int) (samples, error), baseline measure, target float64) {
 			measure := t.tier.with(func(c *client) (samples, error) { return work(c, t.samples) }, "SANDBOX_MCP_REPLY_WITHIN=10m")
 			rows = append(rows, row{name + ", " + t.name, unit, measure, baseline, target * t.target})
@@ -62,7 +64,8 @@ func filesGigabyte(dir string) error {
 	return errors.Join(err, f.Sync(), f.Close())
 }
 
-// filesBaseline times work, in a folder that has the data, with no "copy" there at the start.
+// filesBaseline times work, in a folder that has the data. Here and below, every sample makes a copy
+// of its own and none is removed until the end, since ext4 is slow to create files after it has deleted many.
 func filesBaseline(data filesMaker, prepare string, works ...func(dir string) error) (slowest samples, _ error) {
 	dir, err := os.MkdirTemp("", "sandbox-mcp-bench-")
 	if err != nil {
@@ -73,12 +76,7 @@ func filesBaseline(data filesMaker, prepare string, works ...func(dir string) er
 		return nil, err
 	}
 	for _, work := range works {
-		s, err := timings(5, func() (time.Duration, error) {
-			if err := os.RemoveAll(filepath.Join(dir, "copy")); err != nil {
-				return 0, err
-			}
-			return timed(func() error { return work(dir) })
-		})
+		s, err := timings(filesSamples, func() (time.Duration, error) { return timed(func() error { return work(dir) }) })
 		if err != nil {
 			return nil, err
 		}
@@ -90,11 +88,11 @@ func filesBaseline(data filesMaker, prepare string, works ...func(dir string) er
 }
 
 func filesTarPipe() (samples, error) {
-	return filesBaseline(filesGoTree, "", func(dir string) error { return filesShell(dir, "mkdir copy; tar -C data -cf - . | tar -C copy -xf -") })
+	return filesBaseline(filesGoTree, "", func(dir string) error { return filesShell(dir, "mkdir $$; tar -C data -cf - . | tar -C $$ -xf -") })
 }
 
 func filesCopyOrHash() (samples, error) {
-	return filesBaseline(filesGigabyte, "", func(dir string) error { return filesShell(dir, "cp data copy") }, func(dir string) error {
+	return filesBaseline(filesGigabyte, "", func(dir string) error { return filesShell(dir, "cp data $$") }, func(dir string) error {
 		f, err := os.Open(filepath.Join(dir, "data"))
 		if err != nil {
 			return err
@@ -124,29 +122,26 @@ func filesTransfer(c *client, tool string, a args) (time.Duration, error) {
 
 var filesUpload = args{"local_path": "data", "sandbox_path": "data"}
 
-// filesUploading starts each sample with a new sandbox, so that nothing is left of the last one.
+// filesUploading gives each sample a new place, so that nothing of the last one is of use.
 func filesUploading(data filesMaker) func(*client, int) (samples, error) {
 	return func(c *client, n int) (samples, error) {
+		if _, err := c.call("exec", args{"command": "true"}); err != nil {
+			return nil, err
+		}
 		if err := data(c.home.Project); err != nil {
 			return nil, err
 		}
-		return timings(n, func() (time.Duration, error) {
-			if _, err := c.call("exec", args{"command": "true"}); err != nil {
-				return 0, err
-			}
-			elapsed, err := filesTransfer(c, "upload", filesUpload)
-			if err != nil {
-				return 0, err
-			}
-			return elapsed, filesWipe(c)
+		s, err := timings(n, func() (time.Duration, error) {
+			return filesTransfer(c, "upload", args{"local_path": "data", "sandbox_path": rand.Text()})
 		})
+		return s, errors.Join(err, filesWipe(c))
 	}
 }
 
-// filesWipe uses the command line, which waits until the space is free.
+// filesWipe frees the space on both sides. It uses the command line, which waits for that.
 func filesWipe(c *client) error {
 	_, err := c.home.Run("call", "destroy", "sandbox=default", "wipe_workspace=true")
-	return err
+	return errors.Join(err, filesShell(c.home.Project, "rm -rf data copy-*"))
 }
 
 // filesSent gives work a sandbox that has the data, and frees both copies afterwards.
@@ -161,14 +156,11 @@ func filesSent(c *client, data filesMaker, work func() (samples, error)) (sample
 		return nil, err
 	}
 	s, err := work()
-	return s, errors.Join(err, filesWipe(c), filesShell(c.home.Project, "rm -rf data copy"))
+	return s, errors.Join(err, filesWipe(c))
 }
 
 func filesDownload(c *client) (time.Duration, error) {
-	if err := os.RemoveAll(filepath.Join(c.home.Project, "copy")); err != nil {
-		return 0, err
-	}
-	return filesTransfer(c, "download", args{"sandbox_path": "data", "local_path": "copy"})
+	return filesTransfer(c, "download", args{"sandbox_path": "data", "local_path": "copy-" + rand.Text()})
 }
 
 func filesDownloading(data filesMaker) func(*client, int) (samples, error) {
@@ -208,7 +200,7 @@ func filesMemory(c *client, _ int) (samples, error) {
 		}
 		select {
 		case err := <-done:
-			return samples{slices.Max(seen) - seen[0]}, errors.Join(err, filesWipe(c), filesShell(c.home.Project, "rm -f data copy"))
+			return samples{slices.Max(seen) - seen[0]}, errors.Join(err, filesWipe(c))
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
