@@ -52,7 +52,7 @@ func filesShell(dir, script string) error {
 type filesMaker func(dir string) error
 
 func filesGoTree(dir string) error {
-	return filesShell(dir, `cp -RLp "$(go env GOROOT)/src" data; chmod -R u+w data; sync`)
+	return filesShell(dir, `cp -RLp "$(go env GOROOT)/src" data; chmod -R u+w data`)
 }
 
 func filesGigabyte(dir string) error {
@@ -61,7 +61,7 @@ func filesGigabyte(dir string) error {
 		return err
 	}
 	_, err = io.CopyN(f, rand.Reader, 1<<30)
-	return errors.Join(err, f.Sync(), f.Close())
+	return errors.Join(err, f.Close())
 }
 
 // filesBaseline times work, in a folder that has the data. Here and below, every sample makes a copy
@@ -104,7 +104,7 @@ func filesCopyOrHash() (samples, error) {
 }
 
 func filesGitStatus() (samples, error) {
-	const commit = `cd data; git init -q; git -c core.compression=0 add -A; git -c user.name=b -c user.email=b@b.test -c gc.auto=0 commit -qm all; echo >>fmt/print.go; sync`
+	const commit = `cd data; git init -q; git -c core.compression=0 add -A; git -c user.name=b -c user.email=b@b.test -c gc.auto=0 commit -qm all; echo >>fmt/print.go`
 	return filesBaseline(filesGoTree, commit, func(dir string) error { return exec.Command("git", "-C", dir+"/data", "status").Run() })
 }
 
@@ -150,9 +150,6 @@ func filesSent(c *client, data filesMaker, work func() (samples, error)) (sample
 		return nil, err
 	}
 	if _, err := filesTransfer(c, "upload", filesUpload); err != nil {
-		return nil, err
-	}
-	if err := filesShell("", "sync"); err != nil {
 		return nil, err
 	}
 	s, err := work()

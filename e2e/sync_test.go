@@ -157,3 +157,23 @@ func TestSyncFollowsAnyEdits(t *testing.T) {
 		}
 	}
 }
+
+// The limit on watches belongs to a user namespace, so the test makes one in which it is too low.
+func TestSyncScansWhenWatchesRunOut(t *testing.T) {
+	testkit.Check(t, testkit.Need("unshare"))
+	home := newHome(t, testkit.Options{Config: testkit.Settings("none", "")})
+	server := home.Command()
+	server.Args = append([]string{"sh", "-c", `exec unshare -Ur sh -c 'echo 2 >/proc/sys/user/max_inotify_watches && exec "$@"' sh "$@"`, "sh"}, server.Args...)
+	server.Path = "/bin/sh"
+	raw, err := testkit.Connect(server)
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, raw.Close()) })
+	c := &client{raw, home}
+	defer c.syncCase(t, "scanned", "mkdir a b c d; touch d/old")()
+	c.onHost(t, "echo 1 >scanned/d/f")
+	c.sameTree(t, "scanned", "scanned")
+	wait := c.begin(t, "exec", args{"command": "touch waiting; until [ -e scanned/c/new -a ! -e scanned/d/old ]; do sleep 0.02; done"})
+	c.await(t, "test -e waiting")
+	c.onHost(t, "mv scanned/d/old scanned/c/new")
+	wait()
+}

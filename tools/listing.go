@@ -38,4 +38,3 @@ func (l *listing) list(ctx context.Context, title string, items transfer.Items) 
 func (s *Service) newListing() listing {
 	return listing{Reasons: map[string]string{}, room: s.Config.MaxOutput / 3}
 }
-

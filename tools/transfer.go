@@ -22,7 +22,7 @@ func transferTools() []Tool {
 			Description: "Copy a file, or a folder's contents, from the user's machine once. Skips ignored files and secrets. For their project use sync_start."}, uploadTool),
 		declare(Tool{Name: "download", Effect: Destroys,
 			Description: "Copy a file, or a folder's contents, to the user's machine. For edits to a project use apply."}, downloadTool),
-		declare(Tool{Name: "sync_start", Effect: Adds, Idempotent: true,
+		declare(Tool{Name: "sync_start", Effect: Destroys, Idempotent: true,
 			Description: "Call first to work on the user's project: copies it in and keeps sending their saves. The sandbox's own changes are kept."}, syncStartTool),
 		declare(Tool{Name: "sync_stop", Effect: Adds, Description: "End a sync, so that the user's saves stop arriving. The files stay."}, syncStopTool),
 		declare(Tool{Name: "diff", Effect: Reads,

@@ -13,7 +13,7 @@ import (
 // The built-in denied list. Names are folded, and count in any folder.
 var (
 	deniedNames  = []string{".ssh", ".aws", ".gnupg", ".netrc", ".git-credentials"}
-	deniedPaths  = []string{"/proc", "/sys", "/dev", "/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/Library/Keychains"}
+	deniedPaths  = []string{"/proc", "/sys", "/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/Library/Keychains"}
 	deniedInHome = []string{
 		".ssh", ".aws", ".gnupg", ".netrc", ".git-credentials", ".azure", ".kube", ".docker", ".npmrc", ".pypirc", ".pgpass",
 		".vault-token", ".password-store", ".cargo/credentials.toml", ".claude/.credentials.json", ".codex/auth.json",

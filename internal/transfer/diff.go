@@ -155,4 +155,3 @@ func (w *Workspace) clip(ctx context.Context, text []byte, req DiffRequest) clip
 	}
 	return out
 }
-

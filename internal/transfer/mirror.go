@@ -21,18 +21,21 @@ type mirror struct {
 	source  *source
 	watcher *watch.Watcher
 
-	rules   *hostpath.Rules
-	judged  time.Time
-	trusted bool     // the root has been seen to hold something since it last appeared
-	gone    []string // deletions that are waiting
-	failure string   // of the last pass
+	rules    *hostpath.Rules
+	judged   time.Time
+	trusted  bool            // the root has been seen to hold something since it last appeared
+	gone     map[string]bool // deletions that are waiting
+	lastGone time.Time
+	ripe     bool   // they had waited long enough when this pass began, so it looks at them all
+	failure  string // of the last pass
 	// refused is what the host had at each path that did not arrive. It is not sent again until that changes.
 	refused map[string]tree.Entry
 }
 
 func (w *Workspace) newMirror(ctx context.Context, def Sync) *mirror {
 	return &mirror{
-		Workspace: w, Sync: def, source: newSource(ctx, def.Host, def.Exclude, def.Include), refused: map[string]tree.Entry{},
+		Workspace: w, Sync: def, source: newSource(ctx, def.Host, def.Exclude, def.Include),
+		gone: map[string]bool{}, refused: map[string]tree.Entry{},
 		watcher: watch.New(def.Host, w.path(MarkersFolder+"/"+rand.Text())),
 	}
 }
@@ -55,7 +58,7 @@ func (m *mirror) first(ctx context.Context) (Result, error) {
 }
 
 // pass sends what differs from the base among the paths that the watcher names.
-func (m *mirror) pass(ctx context.Context, deletes, first bool) (res Result, found plan, err error) {
+func (m *mirror) pass(ctx context.Context, urgent, first bool) (res Result, found plan, err error) {
 	if err := m.lock(ctx); err != nil {
 		return res, found, err
 	}
@@ -65,6 +68,7 @@ func (m *mirror) pass(ctx context.Context, deletes, first bool) (res Result, fou
 	place, root, err := m.open()
 	if err != nil {
 		m.trusted = false
+		clear(m.gone)
 		return res, found, err
 	}
 	defer root.Close()
@@ -79,11 +83,14 @@ func (m *mirror) pass(ctx context.Context, deletes, first bool) (res Result, fou
 		return Result{Needs: found.needs}, found, err
 	}
 	m.trusted = m.trusted || len(present) > 0
-	p.entries = append(m.deletions(p, paths, present, found, deletes), found.send...)
+	p.entries = append(m.deletions(p, paths, present, found, urgent), found.send...)
 	if res.Path = p.origin.Guest; first {
 		err = p.runFirst(ctx)
 	} else if err = p.run(ctx); m.base.Get(res.Path) == nil { // the workspace has been wiped
 		p.recordRoot()
+	}
+	if p.stoppedAt != nil && !first { // as on a full disk; the next pass goes on without it
+		m.refused[p.stoppedAt.Path] = *p.stoppedAt
 	}
 	if err = cmp.Or(err, p.batch.Commit()); err == nil {
 		m.tally(p, &res)
@@ -138,8 +145,8 @@ func (m *mirror) differs(p *push, n *tree.Node) bool {
 }
 
 // deletions returns, from the bottom up, the recorded paths that the walk should have met and did not.
-// Unless they are due, or are in the way of something new, it leaves them for later.
-func (m *mirror) deletions(p *push, paths []string, present map[string]bool, found plan, due bool) (entries []tree.Entry) {
+// Unless they have waited, or are in the way of something new, it leaves them for later.
+func (m *mirror) deletions(p *push, paths []string, present map[string]bool, found plan, urgent bool) (entries []tree.Entry) {
 	omitted := map[string]bool{}
 	for _, e := range found.omitted {
 		omitted[e.Path] = true
@@ -148,14 +155,21 @@ func (m *mirror) deletions(p *push, paths []string, present map[string]bool, fou
 		was, refused := m.refused[name]
 		return !m.trusted || present[name] || atOrBelow(omitted, name) || refused && was.Kind == tree.Absent
 	})
-	due = due || len(gone) > 0 && slices.ContainsFunc(found.send, func(e tree.Entry) bool {
+	if slices.ContainsFunc(gone, func(name string) bool { return !m.gone[name] }) {
+		m.lastGone = time.Now()
+	}
+	inTheWay := len(gone) > 0 && slices.ContainsFunc(found.send, func(e tree.Entry) bool {
 		r := p.own(e.Path)
 		return r != nil && r.Kind == tree.Folder && e.Kind != tree.Folder
 	})
-	if !due {
-		m.gone = append(m.gone, gone...)
-		slices.Sort(m.gone)
-		m.gone = slices.Compact(m.gone)
+	ripe := urgent || m.ripe && time.Since(m.lastGone) >= deleteAfter
+	if ripe {
+		clear(m.gone)
+	}
+	if !ripe && !inTheWay {
+		for _, name := range gone {
+			m.gone[name] = true
+		}
 		return nil
 	}
 	slices.Sort(gone)

@@ -3,15 +3,18 @@ package transfer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path"
+	"strings"
 	"time"
 
 	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/progress"
 	"sandbox-mcp/internal/transfer/base"
 	"sandbox-mcp/internal/tree"
+	"sandbox-mcp/internal/wire"
 )
 
 var errTooMany = fmt.Errorf("it holds over %d entries, which is the limit; `exclude` some, or send an archive", tree.MaxEntries)
@@ -43,19 +46,22 @@ type push struct {
 	entries []tree.Entry // an Absent one deletes; each gets the reason why it did not arrive
 	// careful leaves alone what the guest has changed.
 	careful bool
+	// stoppedAt is the entry that made the guest give up, if one did.
+	stoppedAt *tree.Entry
+}
+
+func (p *push) size() (total int64) {
+	for i := range p.entries {
+		total += p.entries[i].Size
+	}
+	return total
 }
 
 func (p *push) run(ctx context.Context) error {
 	if len(p.entries) == 0 {
 		return nil
 	}
-	meter := meter{ctx: ctx, Update: progress.Update{Message: "Sending files"}}
-	for i := range p.entries {
-		meter.Total += p.entries[i].Size
-	}
-	if meter.Total > p.Disk {
-		return fmt.Errorf("it is %d MiB, and the sandbox's disk is %d MiB; `exclude` some of it, or raise the setting disk", meter.Total>>20, p.Disk>>20)
-	}
+	meter := meter{ctx: ctx, Update: progress.Update{Message: "Sending files", Total: p.size()}}
 	if meter.Total > 4*tree.ChunkSize {
 		defer widen()()
 	}
@@ -77,10 +83,13 @@ func (p *push) run(ctx context.Context) error {
 	for i, answer := range answers {
 		p.record(&p.entries[i], answer, kept[i])
 	}
-	if err == nil && len(answers) < len(p.entries) {
-		return errOutOfStep
+	if len(answers) == len(p.entries) || ctx.Err() != nil || errors.Is(err, wire.ErrLost) {
+		return err
 	}
-	return err
+	if e := &p.entries[len(answers)]; e.If == tree.IfUnchanged && err != nil && strings.Contains(err.Error(), e.Path) {
+		p.stoppedAt = e
+	}
+	return cmp.Or(err, errOutOfStep)
 }
 
 func (p *push) send(w *tree.Writer, cursor *tree.Cursor, e *tree.Entry, meter *meter) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -26,9 +27,9 @@ const (
 	maxSyncs = 16
 	// gather lets the steps of one save arrive together.
 	gather = 2 * time.Millisecond
-	// A deletion waits for this much quiet, or for the next call. Removing the root
-	// begins with removing what it holds, and must not empty the guest.
-	deleteAfter = 500 * time.Millisecond
+	// Deletions wait for the next call, or until no more have come for this long. Removing
+	// the root begins with removing what it holds, and must not empty the guest.
+	deleteAfter = time.Second
 	scanEvery   = 500 * time.Millisecond // at least, where there are no events to go by
 )
 
@@ -145,7 +146,10 @@ func (s *syncer) run(ctx context.Context) {
 			continue
 		}
 		started := time.Now()
-		s.step(ctx, request != nil || !gathering)
+		if request != nil || !gathering {
+			s.watcher.CatchUp(ctx)
+		}
+		s.step(ctx, request != nil)
 		if request != nil {
 			close(request)
 		}
@@ -154,25 +158,23 @@ func (s *syncer) run(ctx context.Context) {
 		case s.watcher.Scanning() || s.failure != "":
 			timer.Reset(max(scanEvery, 10*took))
 		case len(s.gone) > 0:
-			timer.Reset(deleteAfter)
+			timer.Reset(deleteAfter - time.Since(s.lastGone))
 		default:
 			timer.Stop()
 		}
 	}
 }
 
-// step makes a pass if there is anything to do. Only a thorough one deletes.
-func (s *syncer) step(ctx context.Context, thorough bool) {
-	if thorough {
-		s.watcher.CatchUp(ctx)
-		s.watcher.Mark(s.gone...)
-		s.gone = nil
+// step makes a pass if there is anything to do. A call is waiting for an urgent one.
+func (s *syncer) step(ctx context.Context, urgent bool) {
+	if s.ripe = time.Since(s.lastGone) >= deleteAfter; s.ripe || urgent {
+		s.watcher.Mark(slices.Collect(maps.Keys(s.gone))...)
 	}
 	if !s.watcher.Pending() {
 		return
 	}
 	ctx, advice := notes.Collect(ctx)
-	res, _, err := s.pass(ctx, thorough, false)
+	res, _, err := s.pass(ctx, urgent, false)
 	if res.Conflicts.Count > 0 {
 		notes.Addf(ctx, "Sync left these alone, because both the host and the sandbox changed them: %s. %s", res.Conflicts.Names(), Resolving)
 	}
@@ -183,7 +185,7 @@ func (s *syncer) step(ctx context.Context, thorough bool) {
 		s.failure = ""
 	} else if s.watcher.Reset(); failure != s.failure && !errors.Is(err, context.Canceled) {
 		s.failure = failure
-		notes.Addf(ctx, "The sync %s of %s is waiting, and deletes nothing meanwhile: %v.", s.ID, s.Host, err)
+		notes.Addf(ctx, "The sync %s of %s met a problem, and keeps trying: %v.", s.ID, s.Host, err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

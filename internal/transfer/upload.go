@@ -66,7 +66,7 @@ func (p *push) uploadFile(ctx context.Context, place *hostpath.Place, req Upload
 		res.Path = path.Join(res.Path, n.Name)
 	}
 	p.origin, p.entries = p.base.Origin(base.Origin{Host: req.From.Path, Guest: res.Path, Single: true}), []tree.Entry{n.Entry}
-	if err := p.run(ctx); err != nil {
+	if err := p.runFirst(ctx); err != nil {
 		return err
 	}
 	sent := p.entries[0]
@@ -92,15 +92,18 @@ func (p *push) uploadFolder(ctx context.Context, place *hostpath.Place, req Uplo
 	return p.sendRepository(ctx, source, place.Rules, plan, res)
 }
 
-// runFirst is run for a whole folder, which must exist in the guest even if it is empty.
+// runFirst is run for all that a caller has named. A folder must exist in the guest even if it is empty.
 func (p *push) runFirst(ctx context.Context) error {
+	if size := p.size(); size > p.Disk {
+		return fmt.Errorf("it is %d MiB, and the sandbox's disk is %d MiB; `exclude` some of it, or raise the setting disk", size>>20, p.Disk>>20)
+	}
 	if len(p.entries) == 0 {
 		if _, err := Send(ctx, p.Guest, p.origin.Guest, func(*tree.Writer) error { return nil }); err != nil {
 			return err
 		}
 	}
 	err := p.run(ctx)
-	if err == nil {
+	if err == nil && !p.origin.Single {
 		p.recordRoot()
 	}
 	return err

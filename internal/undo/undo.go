@@ -36,7 +36,9 @@ const (
 )
 
 // Lock keeps other operations out, and waits for an undo to finish.
-func (s Store) Lock(ctx context.Context) (io.Closer, error) { return hostfs.Lock(ctx, string(s)+".lock") }
+func (s Store) Lock(ctx context.Context) (io.Closer, error) {
+	return hostfs.Lock(ctx, string(s)+".lock")
+}
 
 // header is a log's first line.
 type header struct {

@@ -59,7 +59,9 @@ func (k *keeper) fileRoutes(m *wire.Mux) {
 	Apply.handle(k, m, k.apply)
 	StartSync.handle(k, m, k.startSync)
 	StopSync.Handle(m, tracked(k, false, k.stopSync))
-	diff := func(ctx context.Context, req transfer.DiffRequest) (clip.Output, error) { return k.workspace().Diff(ctx, req) }
+	diff := func(ctx context.Context, req transfer.DiffRequest) (clip.Output, error) {
+		return k.workspace().Diff(ctx, req)
+	}
 	Diff.Handle(m, tracked(k, true, diff))
 	PeekDiff.Handle(m, tracked(k, false, diff))
 	Unapplied.Handle(m, tracked(k, true, func(ctx context.Context, _ wire.None) (transfer.Items, error) { return k.workspace().Changed(ctx) }))
