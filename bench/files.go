@@ -2,13 +2,9 @@ package main
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -39,75 +35,6 @@ func filesRows() (rows []row) {
 	return rows
 }
 
-func filesShell(dir, script string) error {
-	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir = dir
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w: %s", script, err, output)
-	}
-	return nil
-}
-
-// A filesMaker makes what is transferred, as "data" in dir.
-type filesMaker func(dir string) error
-
-func filesGoTree(dir string) error {
-	return filesShell(dir, `cp -RLp "$(go env GOROOT)/src" data; chmod -R u+w data`)
-}
-
-func filesGigabyte(dir string) error {
-	f, err := os.Create(filepath.Join(dir, "data"))
-	if err != nil {
-		return err
-	}
-	_, err = io.CopyN(f, rand.Reader, 1<<30)
-	return errors.Join(err, f.Close())
-}
-
-// filesBaseline times work, in a folder that has the data. Here and below, every sample makes a copy
-// of its own and none is removed until the end, since ext4 is slow to create files after it has deleted many.
-func filesBaseline(data filesMaker, prepare string, works ...func(dir string) error) (slowest samples, _ error) {
-	dir, err := os.MkdirTemp("", "sandbox-mcp-bench-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	if err := errors.Join(data(dir), filesShell(dir, prepare)); err != nil {
-		return nil, err
-	}
-	for _, work := range works {
-		s, err := timings(filesSamples, func() (time.Duration, error) { return timed(func() error { return work(dir) }) })
-		if err != nil {
-			return nil, err
-		}
-		if slowest == nil || s.percentile(50) > slowest.percentile(50) {
-			slowest = s
-		}
-	}
-	return slowest, nil
-}
-
-func filesTarPipe() (samples, error) {
-	return filesBaseline(filesGoTree, "", func(dir string) error { return filesShell(dir, "mkdir $$; tar -C data -cf - . | tar -C $$ -xf -") })
-}
-
-func filesCopyOrHash() (samples, error) {
-	return filesBaseline(filesGigabyte, "", func(dir string) error { return filesShell(dir, "cp data $$") }, func(dir string) error {
-		f, err := os.Open(filepath.Join(dir, "data"))
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		_, err = io.Copy(sha256.New(), f)
-		return err
-	})
-}
-
-func filesGitStatus() (samples, error) {
-	const commit = `cd data; git init -q; git -c core.compression=0 add -A; git -c user.name=b -c user.email=b@b.test -c gc.auto=0 commit -qm all; echo >>fmt/print.go`
-	return filesBaseline(filesGoTree, commit, func(dir string) error { return exec.Command("git", "-C", dir+"/data", "status").Run() })
-}
-
 // filesTransfer times a call, which must move over 100 MB.
 func filesTransfer(c *client, tool string, a args) (time.Duration, error) {
 	r, err := c.call(tool, a)
@@ -125,14 +52,14 @@ var filesUpload = args{"local_path": "data", "sandbox_path": "data"}
 // filesUploading gives each sample a new place, so that nothing of the last one is of use.
 func filesUploading(data filesMaker) func(*client, int) (samples, error) {
 	return func(c *client, n int) (samples, error) {
-		if _, err := c.call("exec", args{"command": "true"}); err != nil {
-			return nil, err
-		}
 		if err := data(c.home.Project); err != nil {
 			return nil, err
 		}
 		s, err := timings(n, func() (time.Duration, error) {
-			return filesTransfer(c, "upload", args{"local_path": "data", "sandbox_path": rand.Text()})
+			if _, err := c.call("exec", args{"command": filesTidy}); err != nil {
+				return 0, err
+			}
+			return filesTransfer(c, "upload", args{"local_path": "data", "sandbox_path": "copy-" + rand.Text()})
 		})
 		return s, errors.Join(err, filesWipe(c))
 	}
@@ -157,6 +84,9 @@ func filesSent(c *client, data filesMaker, work func() (samples, error)) (sample
 }
 
 func filesDownload(c *client) (time.Duration, error) {
+	if err := filesShell(c.home.Project, filesTidy); err != nil {
+		return 0, err
+	}
 	return filesTransfer(c, "download", args{"sandbox_path": "data", "local_path": "copy-" + rand.Text()})
 }
 
