@@ -161,6 +161,13 @@ func TestSnapshotIsOneMoment(t *testing.T) {
 	matches(t, c.sh(t, "echo $(($(wc -l </etc/count) - $(wc -l <count)))"), "^[01]$")
 }
 
+func TestSnapshotKeepsChangesToFoldersThatTheAgentUses(t *testing.T) {
+	c := connect(t, busybox.project(t))
+	c.sh(t, "rm -rf /etc /usr/local; mkdir -p /usr; ln -s /bin /usr/local")
+	c.call(t, "snapshot", args{"snapshot_name": "saved"})
+	ran(t, c.call(t, "run", args{"code": "test ! -e /etc/passwd && readlink /usr/local", "image": "saved"}), 0, "/bin\n")
+}
+
 func TestSnapshotKeepsAttributes(t *testing.T) {
 	c := connect(t, host.project(t))
 	c.needs(t, "python3")

@@ -120,10 +120,6 @@ func copyStep(_ context.Context, target wire.CopyTarget, s *wire.Stream) (none w
 		return none, err
 	}
 	written, err := layer.Copy(s, target.Path, owner, target.Mode)
-	for path := range boot.System.Own { // a folder that was asked for is no longer only the agent's
-		if info, _ := os.Stat(path); written[path] && info != nil && info.IsDir() {
-			delete(boot.System.Own, path)
-		}
-	}
+	maps.DeleteFunc(boot.System.Made, func(path string, _ bool) bool { return written[path] }) // now they have been asked for
 	return none, err
 }

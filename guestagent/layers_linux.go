@@ -68,6 +68,6 @@ func fillWorkspace() error {
 
 func packSystem(w io.Writer, since layer.Mark) (layer.Mark, error) {
 	system := boot.System
-	system.Scratch = []string{folders.spills}
+	system.Omit = append([]string{folders.spills}, system.Omit...)
 	return system.Pack(w, since)
 }

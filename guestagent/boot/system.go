@@ -17,17 +17,16 @@ import (
 // until Enter has mounted an image.
 var System layer.System
 
-// holdImage starts System. The folders that the agent makes count as its own even where nothing is mounted.
+// holdImage starts System.
 func (r *root) holdImage(volume string) {
 	System = layer.System{
 		Image: r.hold(volume + "/" + wire.ImageRoot), Uppers: map[string]int{},
-		Own:    map[string]bool{},
+		Omit:   []string{"/etc/hostname", "/etc/resolv.conf", "/etc/apt/apt.conf.d/zz-sandbox-mcp", "/usr/local/bin/" + wire.ControlProgram, wire.ControlSocket},
+		Made:   map[string]bool{},
 		Shared: map[string]func([]byte) []byte{"/etc/hosts": withoutOwnHosts},
 	}
-	for _, path := range []string{
-		"/etc/hostname", "/etc/resolv.conf", "/etc/apt/apt.conf.d/zz-sandbox-mcp", "/usr/local/bin/" + wire.ControlProgram, wire.ControlSocket,
-	} {
-		claim(path)
+	for _, path := range System.Omit {
+		claim(filepath.Dir(path))
 	}
 	if !r.bare {
 		claim("/tmp")
@@ -48,10 +47,10 @@ func (r *root) hold(dir string) (fd int) {
 	return fd
 }
 
-// claim records that path, and the folders above it, may be there only for the agent's sake.
+// claim records that a folder, and those above it, may be there only for the agent's sake.
 func claim(path string) {
-	for ; System.Own != nil && len(path) > 1; path = filepath.Dir(path) {
-		System.Own[path] = true
+	for ; System.Made != nil && len(path) > 1; path = filepath.Dir(path) {
+		System.Made[path] = true
 	}
 }
 

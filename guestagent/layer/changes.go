@@ -20,11 +20,10 @@ import (
 type System struct {
 	Image  int            // a descriptor of its root
 	Uppers map[string]int // descriptors, by the path that each is mounted at
-	// Own is the paths that the agent makes. A file among them is left out, and a
-	// folder is unless something in it is packed.
-	Own map[string]bool
-	// Scratch is the folders that are left out with all that is in them.
-	Scratch []string
+	// Omit is the agent's files and folders, which are left out whole.
+	Omit []string
+	// Made is the folders that the agent makes where they are missing. One is packed only for what is in it.
+	Made map[string]bool
 	// Shared is the files that the agent adds to. Each function takes its part out again.
 	Shared map[string]func([]byte) []byte
 }
@@ -121,7 +120,7 @@ func (p *packer) folder(e, below *entry, at string, was *marked) (*marked, error
 	switch {
 	case now.opaque && !old.opaque && old.folder != nil:
 		old, err = &marked{}, p.whiteOut(at, opaque)
-	case isMount, old.folder == nil && p.Own[at]:
+	case isMount, old.folder == nil && p.Made[at]:
 	case old.folder == nil || !sameAttributes(old.folder, now.folder):
 		err = p.write(nil)
 	}
@@ -145,13 +144,13 @@ func (p *packer) contents(dir *os.File, lower int, at string, old, now Mark) err
 	}
 	for _, e := range entries {
 		child := path.Join(at, e.name)
+		if slices.Contains(p.Omit, child) {
+			continue
+		}
 		if e.is(unix.S_IFDIR) {
-			if slices.Contains(p.Scratch, child) {
-				continue
-			}
 			below, _ := lookUp(lower, e.name)
 			now[e.name], err = p.folder(e, below, child, old[e.name])
-		} else if !p.Own[child] {
+		} else {
 			now[e.name], err = p.file(e, lower, child, old[e.name])
 		}
 		if err != nil {

@@ -180,7 +180,7 @@ func (c *Context) isIgnored(name string) bool {
 
 func (l *listing) add(file listed, depth int) error {
 	ignored := l.isIgnored(file.name)
-	if ignored && !(file.info.IsDir() && l.ignored.Exclusions()) {
+	if ignored && (!file.info.IsDir() || !l.ignored.Exclusions()) {
 		return nil
 	}
 	if err := l.check(file.name); err != nil {

@@ -28,7 +28,7 @@ type sourceWriter struct {
 	hash   hash.Hash
 	tar    *tar.Writer
 	buffer []byte
-	limit int64 // of an archive's contents
+	limit  int64 // of an archive's contents
 }
 
 func (w *sourceWriter) add(h *tar.Header, content io.Reader) error {

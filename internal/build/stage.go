@@ -39,7 +39,7 @@ func (b *Build) fromImage(ctx context.Context, ref string, index int) (*stage, e
 	if err != nil {
 		return nil, err
 	}
-	s := &stage{Build: b, index: index, base: base, added: slices.Clone(base.Seed), config: *base.Config.DeepCopy(), args: map[string]string{}}
+	s := &stage{Build: b, index: index, base: base, added: slices.Clone(base.Seed), config: *base.DeepCopy(), args: map[string]string{}}
 	if _, ok := s.variables()["PATH"]; !ok {
 		s.setEnv("PATH", defaultPath)
 	}

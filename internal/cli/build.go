@@ -89,9 +89,10 @@ func (o *buildOptions) readContainerfile(dir string) (string, error) {
 		return string(text), err
 	}
 	paths := []string{o.file}
-	if o.file == "-" {
+	switch o.file {
+	case "-":
 		return read(os.Stdin)
-	} else if o.file == "" {
+	case "":
 		paths = []string{filepath.Join(dir, "Containerfile"), filepath.Join(dir, "Dockerfile")}
 	}
 	for _, path := range paths {

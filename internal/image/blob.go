@@ -30,8 +30,10 @@ func writeBlob(f *os.File, r io.Reader) (digest v1.Hash, size int64, err error) 
 			chunk = make([]byte, chunkSize)
 		}
 		filled := 0
-		for n := 0; filled < chunkSize && err == nil; filled += n {
+		for filled < chunkSize && err == nil {
+			var n int
 			n, err = r.Read(chunk[filled:chunkSize])
+			filled += n
 		}
 		full <- chunk[:filled]
 		if _, failure := f.Write(chunk[:filled]); failure != nil {
