@@ -184,7 +184,7 @@ func TestBadFile(t *testing.T) {
 		"idle_ttl = 0":                         "not a duration above zero",
 		"idle_ttl = 'soon'":                    "not a duration above zero",
 		"isolation = 'chroot'":                 "not an isolation; use auto, vm, container",
-		"toolsets = ['web']":                   `"web" is not a toolset`,
+		"toolsets = ['mail']":                  `"mail" is not a toolset`,
 		"toolsets = 'core'":                    "takes a list",
 		"toolsets = [1]":                       "only text in quotes",
 		"virtualization = 'maybe'":             "neither true nor false",
