@@ -31,6 +31,7 @@ func allRows() []row {
 		commandLineRows(),
 		httpRows(),
 		dockerRows(),
+		workRows(),
 		sizeRows(),
 	)
 }
@@ -51,7 +52,7 @@ func run(pattern string) error {
 		return err
 	}
 	rows := slices.DeleteFunc(allRows(), func(r row) bool { return !wanted.MatchString(r.name) })
-	if len(rows) == 0 {
+	if len(rows) == 0 && !wanted.MatchString(matrixName) {
 		return fmt.Errorf("no row matches %q", pattern)
 	}
 	fmt.Println(tableHead)
@@ -62,6 +63,9 @@ func run(pattern string) error {
 			continue
 		}
 		fmt.Println(line)
+	}
+	if wanted.MatchString(matrixName) {
+		err = errors.Join(err, printMatrix())
 	}
 	return errors.Join(err, container.close(), processTier.close(), vm.close())
 }

@@ -162,7 +162,8 @@ func withNetwork(setting string, env []string, work func(*client) (samples, erro
 	return serve(home, work)
 }
 
-func smallClone() (samples, error) {
+// withRepository runs work on a container that reaches a small repository at tourHost.
+func withRepository(work func(*client) (samples, error)) (samples, error) {
 	dir, err := os.MkdirTemp("", "sandbox-mcp-repository-")
 	if err != nil {
 		return nil, err
@@ -176,15 +177,19 @@ func smallClone() (samples, error) {
 	if err != nil {
 		return nil, err
 	}
+	s, err := withNetwork(fmt.Sprintf("allow = [%q]", tourHost), append(internet.Env(), "SANDBOX_MCP_POOL=1"), work)
+	return s, errors.Join(err, internet.Close())
+}
+
+func smallClone() (samples, error) {
 	count := 0
-	s, err := withNetwork(`allow = ["git.test"]`, internet.Env(), func(c *client) (samples, error) {
+	return withRepository(func(c *client) (samples, error) {
 		return timings(20, func() (time.Duration, error) {
 			count++
 			return timed(func() error {
-				_, err := c.call("git_clone", args{"repo": "https://git.test/small.git", "path": fmt.Sprint("clone-", count)})
+				_, err := c.call("git_clone", args{"repo": "https://" + tourHost + "/small.git", "path": fmt.Sprint("clone-", count)})
 				return err
 			})
 		})
 	})
-	return s, errors.Join(err, internet.Close())
 }

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+func workRows() []row {
+	return []row{
+		{name: "99th percentile of warm `exec` against its median, container", unit: "times", measure: container.with(echoTail), target: 4},
+		{"building Go's `net/http` from nothing, container, against the host", "ms", container.with(buildInside), buildOutside, 1.05},
+	}
+}
+
+func echoTail(c *client) (samples, error) {
+	s, err := c.repeat(10_000, "exec", args{"command": "echo hi"}, len("hi"))
+	if err != nil {
+		return nil, err
+	}
+	return samples{s.percentile(99) / s.percentile(50)}, nil
+}
+
+const builds = 3
+
+// buildScript needs this machine's Go to be in a folder that the host image shows.
+func buildScript() (string, error) {
+	goroot, err := exec.Command("go", "env", "GOROOT").Output()
+	program := filepath.Join(strings.TrimSpace(string(goroot)), "bin", "go")
+	return "rm -rf cache && GOCACHE=$PWD/cache GOFLAGS= CGO_ENABLED=0 '" + program + "' build net/http", err
+}
+
+func buildInside(c *client) (samples, error) {
+	script, err := buildScript()
+	if err != nil {
+		return nil, err
+	}
+	return c.repeat(builds, "exec", args{"command": script}, 0)
+}
+
+func buildOutside() (samples, error) {
+	script, err := buildScript()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "sandbox-mcp-build-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	return timings(builds, func() (time.Duration, error) {
+		return timed(func() error { return filesShell(dir, script) })
+	})
+}
