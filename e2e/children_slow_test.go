@@ -2,7 +2,13 @@
 
 package e2e
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"sandbox-mcp/internal/testkit"
+)
 
 func TestSlowChildrenOfAVM(t *testing.T) {
 	c := childrenClient(t, vm, childrenRoomy)
@@ -19,4 +25,23 @@ func TestSlowChildrenBudgets(t *testing.T) {
 	for seed := range uint64(3) {
 		t.Run("", func(t *testing.T) { childrenCheckModel(t, seed+100, 12) })
 	}
+}
+
+// The ceilings add up to over 100G, so this passes only if the limit counts what is used.
+func TestSlowHostLimitAllowsACrowd(t *testing.T) {
+	const vms, containers = 20, 200
+	var profiles strings.Builder
+	for i := range containers {
+		fmt.Fprintf(&profiles, "[profiles.container-%d]\nisolation = 'container'\nimage = 'host'\n", i)
+	}
+	home, err := vm.project(t).With("SANDBOX_MCP_MAX_TOTAL_MEMORY=6G").WithTables(profiles.String())
+	testkit.Check(t, err)
+	c := connect(t, home)
+	for i := range vms {
+		c.call(t, "create", args{"sandbox": fmt.Sprint("vm-", i)})
+	}
+	for i := range containers {
+		c.call(t, "create", args{"sandbox": fmt.Sprint("container-", i)})
+	}
+	equal(t, "running sandboxes", len(c.call(t, "status", nil).Sandboxes), vms+containers)
 }
