@@ -133,6 +133,6 @@ func (g guestParent) Run(ctx context.Context, req spawn.Request, command wire.Ex
 	res, err := execOver(ctx, c, command)
 	ctx = context.WithoutCancel(ctx)
 	// The reply waits for the budget's return, but not for the machine to be taken apart.
-	g.project.dir(child.ID).Dismiss(ctx)
+	defer g.project.dir(child.ID).Dismiss(ctx)
 	return res, errors.Join(err, g.project.release(ctx, child))
 }

@@ -121,7 +121,11 @@ func (k *keeper) vanish() (bool, error) {
 	if identity.Child == nil {
 		return true, nil
 	}
-	return true, k.store.Update(context.Background(), func(tx state.Tx) error { return state.EndChild(tx, identity.Key, k.id()) })
+	ctx := context.Background()
+	if _, err := state.Sandboxes.Read(ctx, k.store, identity.Key); errors.Is(err, state.ErrNotFound) {
+		return true, nil // a write would hold up the next spawn for nothing
+	}
+	return true, k.store.Update(ctx, func(tx state.Tx) error { return state.EndChild(tx, identity.Key, k.id()) })
 }
 
 // ErrVanished is ErrInterrupted for a child or a throwaway.
