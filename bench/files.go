@@ -13,6 +13,7 @@ import (
 const filesSamples = 3
 
 func filesRows() (rows []row) {
+	const usualMemory = "SANDBOX_MCP_MEMORY=2G" // with less, a sandbox has to wait for the disk, and the baselines do not
 	for _, t := range []struct {
 		name    string
 		tier    *tier
@@ -20,7 +21,7 @@ func filesRows() (rows []row) {
 		target  float64 // 1 where the targets hold, 0 where figures are only reported
 	}{{"container", container, filesSamples, 1}, {"VM", vm, 1, 0}} {
 		add := func(name, unit string, work func(*client, int) (samples, error), baseline measure, target float64) {
-			measure := t.tier.with(func(c *client) (samples, error) { return work(c, t.samples) }, "SANDBOX_MCP_REPLY_WITHIN=10m")
+			measure := t.tier.with(func(c *client) (samples, error) { return work(c, t.samples) }, "SANDBOX_MCP_REPLY_WITHIN=10m", usualMemory)
 			rows = append(rows, row{name + ", " + t.name, unit, measure, baseline, target * t.target})
 		}
 		add("`upload` of Go's source tree", "ms", filesUploading(filesGoTree), filesTarPipe, 3)
