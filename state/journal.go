@@ -28,7 +28,7 @@ func (tx Tx) apply(c change) error {
 	if *tx.changes = append(*tx.changes, c); c.Record == nil {
 		return bucket.Delete(c.Key)
 	}
-	return bucket.Put(c.Key, c.Record)
+	return bucket.Put(c.Key, seal(c))
 }
 
 // journal is the path of a file of changes that, replayed, give the state.
@@ -51,8 +51,8 @@ func (j journal) record(tx Tx) error {
 		text = lines(*tx.changes)
 		err = j.append(text)
 	} else {
-		size, text = 0, lines(contents(tx.bolt))
-		err = hostfs.WriteFile(string(j), text)
+		size = 0
+		text, err = j.rewrite(tx)
 	}
 	if err != nil {
 		return err
@@ -69,15 +69,21 @@ func (j journal) append(text []byte) error {
 	return errors.Join(err, f.Close())
 }
 
-// contents returns the changes that make the whole state.
-func contents(tx *bolt.Tx) (changes []change) {
-	_ = tx.ForEach(func(table []byte, bucket *bolt.Bucket) error { // only its function could fail
-		return bucket.ForEach(func(key, record []byte) error {
+// rewrite replaces the journal with the changes that make the whole state, unless that is damaged.
+func (j journal) rewrite(tx Tx) (text []byte, _ error) {
+	var changes []change
+	err := tx.bolt.ForEach(func(table []byte, bucket *bolt.Bucket) error {
+		return bucket.ForEach(func(key, stored []byte) error {
+			record, err := unseal(string(table), key, stored)
 			changes = append(changes, change{string(table), key, record})
-			return nil
+			return err
 		})
 	})
-	return changes
+	if err != nil {
+		return nil, err
+	}
+	text = lines(changes)
+	return text, hostfs.WriteFile(string(j), text)
 }
 
 func lines(changes []change) []byte {

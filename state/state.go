@@ -32,11 +32,13 @@ var (
 type Store struct {
 	path    string
 	journal journal
+	reserve reserve
 }
 
 // Open returns the store in dir. The file is made at the first Update.
 func Open(dir string) *Store {
-	return &Store{path: filepath.Join(dir, "state.db"), journal: journal(filepath.Join(dir, "state.journal"))}
+	name := filepath.Join(dir, "state")
+	return &Store{path: name + ".db", journal: journal(name + ".journal"), reserve: reserve(name + ".reserve")}
 }
 
 // Tx is one transaction.
@@ -53,7 +55,11 @@ func (s *Store) View(ctx context.Context, read func(Tx) error) error {
 	return s.transact(ctx, false, read)
 }
 
-// Update writes, durably, or not at all if edit fails. Like View's, its function may run twice.
+// Check fails if the state cannot be read, as when it is a newer release's. Whatever
+// changes the state folder without reading a record calls it first.
+func (s *Store) Check(ctx context.Context) error { return s.View(ctx, func(Tx) error { return nil }) }
+
+// Update writes, durably, or not at all if edit fails. Like View's, its function may run again.
 func (s *Store) Update(ctx context.Context, edit func(Tx) error) error {
 	return s.transact(ctx, true, edit)
 }
@@ -65,6 +71,16 @@ func (s *Store) transact(ctx context.Context, write bool, work func(Tx) error) e
 		return fmt.Errorf("open the state: %w", err)
 	}
 	defer lock.Close()
+	if err = s.attemptMending(ctx, write, work); s.reserve.spend(err) {
+		err = s.attemptMending(ctx, write, work)
+	}
+	if write && err == nil {
+		s.reserve.fill()
+	}
+	return err
+}
+
+func (s *Store) attemptMending(ctx context.Context, write bool, work func(Tx) error) (err error) {
 	if !hostfs.Exists(s.path) {
 		err = s.rebuild(ctx, nil)
 	}

@@ -41,11 +41,12 @@ func (t Table[R]) Get(tx Tx, key Key) (record R, err error) {
 	return t.decode(key.bytes(), bucket.Get(key.bytes()))
 }
 
-func (t Table[R]) decode(key, data []byte) (record R, _ error) {
-	if err := json.Unmarshal(data, &record); err != nil || string(record.key().bytes()) != string(key) {
-		return record, fmt.Errorf("%w: %s %q does not decode", errDamaged, t.bucket, key)
+func (t Table[R]) decode(key, stored []byte) (record R, _ error) {
+	data, err := unseal(t.bucket, key, stored)
+	if err == nil && json.Unmarshal(data, &record) != nil {
+		err = fmt.Errorf("%w: %s %q does not decode", errDamaged, t.bucket, key)
 	}
-	return record, nil
+	return record, err
 }
 
 // Read is Get in a transaction of its own.

@@ -70,6 +70,7 @@ func (s *Service) Call(ctx context.Context, tool Tool, arguments json.RawMessage
 		defer close(t.done)
 		out, err := runRecovered(work, s, tool, arguments)
 		adviseOnWrite(work, err)
+		s.adviseOnHostDisk(work, err)
 		t.result = render(out, err, advice.Take()).masked(secrets)
 	}()
 	var overdue <-chan time.Time
