@@ -64,7 +64,7 @@ func (p *Project) Clone(ctx context.Context, source, target string, workspace bo
 		p.hangUp(target)
 		err = errors.Join(err, p.undoCreate(context.WithoutCancel(ctx), c.clone, state.Sandbox{}))
 	}
-	return false, fmt.Errorf("clone %q: %w", source, errors.Join(err, p.discard(string(c.scratch)), p.discard(c.base)))
+	return false, fmt.Errorf("clone %q: %w", source, errors.Join(err, p.discard(string(c.scratch)), p.discard(c.base), p.discard(string(p.dir(c.clone.ID)))))
 }
 
 func (c *cloning) run(ctx context.Context) (live bool, err error) {
@@ -172,11 +172,15 @@ func (c *cloning) commit(ctx context.Context) error {
 	if now, err := c.record(ctx, c.source.Name); err != nil || now.ID != c.source.ID || now.Digest != c.source.Digest {
 		return errors.New("it was replaced meanwhile; try again")
 	}
-	if err := c.store.Update(ctx, func(tx state.Tx) error { return state.AddSandbox(tx, c.clone) }); err != nil {
+	if err := c.scratch.MarkUnused(); err != nil {
 		return err
 	}
-	c.recorded = true
-	return os.Rename(string(c.scratch), string(c.dir(c.clone.ID)))
+	if err := os.Rename(string(c.scratch), string(c.dir(c.clone.ID))); err != nil {
+		return err
+	}
+	err := c.store.Update(ctx, func(tx state.Tx) error { return state.AddSandbox(tx, c.clone) })
+	c.recorded = err == nil
+	return err
 }
 
 func (c *cloning) start(ctx context.Context, plan keeper.Plan) error {

@@ -90,6 +90,7 @@ type uses struct {
 	unpacked  []string // each is part of a folder's name
 	dropped   []string
 	sandboxes []state.Sandbox
+	snapshots []state.Snapshot
 }
 
 func (m *Manager) findUses(ctx context.Context, thorough bool) (u uses, err error) {
@@ -98,6 +99,7 @@ func (m *Manager) findUses(ctx context.Context, thorough bool) (u uses, err erro
 		images, err1 := state.Images.All(tx, "")
 		snapshots, err2 := state.Snapshots.All(tx, "")
 		builds, err3 := state.Builds.All(tx, "")
+		u.snapshots = snapshots
 		u.sandboxes, err = state.Sandboxes.All(tx, "")
 		for _, record := range images {
 			named = append(named, record.Digest)
@@ -180,7 +182,7 @@ func (m *Manager) garbage(u uses, thorough bool) (paths []string) {
 	if thorough {
 		unusedFor = time.Hour
 	}
-	return append(paths, kernel.Unused(m.Config.Paths.Cache, unusedFor)...)
+	return slices.Concat(paths, m.abandonedFolders(u), m.abandonedBases(u), kernel.Unused(m.Config.Paths.Cache, unusedFor))
 }
 
 // dropInterruptedUnpacking removes the halves of images that are still wanted, which garbage leaves.

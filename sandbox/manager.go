@@ -85,6 +85,7 @@ func (m *Manager) discard(path string) error {
 // sweep removes what killed processes left, and what nothing needs.
 func (m *Manager) sweep() {
 	m.sweepLeftovers()
+	m.sweepSeats()
 	_, _ = m.collectWithin(context.Background(), time.Minute, false) // the next server tries again
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"os"
 	"reflect"
 	"slices"
 	"sync"
@@ -42,8 +41,10 @@ func (m *Manager) Warm() {
 	m.pool.wanted, m.pool.ctx, m.pool.cancel = wanted, ctx, cancel
 	m.pool.mu.Unlock()
 	go func() {
-		m.sweepChildren(ctx)
-		m.sweep()
+		if m.store.Check(ctx) == nil {
+			m.sweepChildren(ctx)
+			m.sweep()
+		}
 	}()
 	go func() {
 		for {
@@ -64,7 +65,7 @@ func (m *Manager) Warm() {
 // addSpare reports whether it added one. It never pulls: an image is fetched on its first use.
 func (m *Manager) addSpare(ctx context.Context) bool {
 	driver, err := m.drivers.Choose(ctx, m.Config.Isolation)
-	if err != nil {
+	if err != nil || m.store.Check(ctx) != nil {
 		return false
 	}
 	hold, err := m.blobs.Hold(ctx)
@@ -95,6 +96,11 @@ func (m *Manager) addSpare(ctx context.Context) bool {
 
 // startSpare boots a spare that has its id and plan.
 func (m *Manager) startSpare(ctx context.Context, s *spare) error {
+	hold, err := m.blobs.Hold(ctx)
+	if err != nil {
+		return err
+	}
+	defer hold.Close()
 	s.dir = m.dir(s.id)
 	c, lease, err := s.dir.Start(ctx, s.plan, nil)
 	if err != nil {
@@ -128,7 +134,7 @@ func (p *pool) keepOnly(plan keeper.Plan) int {
 // claim takes a spare for plan, if there is one. The caller attaches to it, then closes lease.
 func (p *pool) claim(plan keeper.Plan) (id string, lease io.Closer) {
 	if id, dir, lease := p.take(plan); lease != nil {
-		if os.Remove(dir.SpareMark()) == nil {
+		if dir.Claim() == nil {
 			return id, lease
 		}
 		lease.Close()

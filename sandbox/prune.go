@@ -17,6 +17,9 @@ import (
 
 // Prune frees all that can be made again, in every project, and returns the bytes freed.
 func (m *Manager) Prune(ctx context.Context) (int64, error) {
+	if err := m.store.Check(ctx); err != nil {
+		return 0, err
+	}
 	trash := hostfs.Allocated(m.path("trash"))
 	m.sweepLeftovers()
 	err := m.store.Update(ctx, func(tx state.Tx) error {

@@ -23,11 +23,8 @@ func (p *Project) snapshotBases(name string) string {
 
 // packWithBase is packSandbox for a snapshot. It takes the base first, since one that is newer than the files would show them as reverted.
 func (p *Project) packWithBase(ctx context.Context, record state.Sandbox, name string, workspace bool) (*image.Image, error) {
-	taken := p.dir(record.ID).Volume(transfer.BaseFolder + "-for-snapshot")
+	taken := p.path(scratchDir, newID())
 	defer os.RemoveAll(taken)
-	if err := os.RemoveAll(taken); err != nil {
-		return nil, err
-	}
 	if workspace {
 		if err := linkTree(p.dir(record.ID).Volume(transfer.BaseFolder), taken); err != nil {
 			return nil, err
@@ -37,11 +34,11 @@ func (p *Project) packWithBase(ctx context.Context, record state.Sandbox, name s
 	if err != nil {
 		return nil, err
 	}
-	bases := p.snapshotBases(name)
-	if err := os.RemoveAll(bases); err != nil || !hostfs.Exists(taken) {
+	base := filepath.Join(p.snapshotBases(name), img.Digest) // that of a snapshot which this one replaces stays until its record has gone
+	if err := p.discard(base); err != nil || !hostfs.Exists(taken) {
 		return img, err
 	}
-	return img, errors.Join(os.MkdirAll(bases, 0o700), os.Rename(taken, filepath.Join(bases, img.Digest)))
+	return img, errors.Join(os.MkdirAll(filepath.Dir(base), 0o700), os.Rename(taken, base))
 }
 
 // restoreBase puts the base that belongs with a restored workspace among the waiting volumes.

@@ -264,5 +264,5 @@ func (p *Project) undoCreate(ctx context.Context, record, old state.Sandbox) err
 	if old.Destroyed {
 		return errors.Join(p.dropSystem(dir), state.Sandboxes.Write(ctx, p.store, old))
 	}
-	return errors.Join(state.Sandboxes.Delete(ctx, p.store, record.Key), p.discard(string(dir)))
+	return p.wipe(ctx, record)
 }

@@ -57,6 +57,9 @@ func (p *Project) Throwaway(ctx context.Context, image string, use func(wire.Cal
 		return err
 	}
 	defer leave()
+	if err := p.store.Check(ctx); err != nil {
+		return err
+	}
 	record, hold, err := p.newRecord(ctx, "run-"+newID()[:6], Request{Image: image}, state.Sandbox{})
 	if err != nil {
 		return err
@@ -101,6 +104,9 @@ func (p *Project) startThrowaway(ctx context.Context, record state.Sandbox, plan
 		}
 	}
 	record.ID = b.id
+	if err := p.dir(b.id).MarkUnused(); err != nil {
+		return nil, nil, err
+	}
 	if err := p.readyVolumes(ctx, record, plan); err != nil {
 		return nil, nil, err
 	}

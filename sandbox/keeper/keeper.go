@@ -73,7 +73,7 @@ func Main(dir Dir, asParent ParentFunc) error {
 	defer stop()
 	k := &keeper{dir: dir, plan: l.Plan, spare: l.Spare, stop: stop, booted: make(chan struct{}), forks: make(chan struct{}, maxForks)}
 	k.plan.Origin = nil // it is of no use after the start, and holds a key
-	os.Remove(dir.pauseMark())
+	dir.clearLastRun()
 	k.family.asParent = asParent
 	go k.endIfUnclaimed(lease)
 	go k.serve(listener)
@@ -81,7 +81,7 @@ func Main(dir Dir, asParent ParentFunc) error {
 	listener.Close()
 	k.activity.drain()
 	if hostfs.Exists(dir.SpareMark()) {
-		err = errors.Join(err, hostfs.RemoveAll(string(dir)))
+		err = errors.Join(err, dir.remove())
 		l.Plan.Options.Collect()
 	}
 	return err
@@ -180,6 +180,7 @@ func (k *keeper) adopt(ctx context.Context, identity *Identity) error {
 	defer cancel()
 	k.identity, k.store = identity, state.Open(identity.StateDir)
 	k.audit, k.secrets.store = audit.Open(string(identity.ProjectDir)), secret.Open(string(identity.ProjectDir))
+	os.Remove(k.dir.unusedMark())
 	if err := k.settle(ctx); err != nil {
 		return err
 	}
