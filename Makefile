@@ -11,12 +11,17 @@ OUTPUT  := bin/sandbox-mcp
 AGENT   := internal/agentbin/built/agent-$(GOARCH)
 BUILD   := go build -trimpath -buildvcs=false
 PROGRAM := $(BUILD) -tags prebuilt -ldflags '-s -w -X main.version=$(VERSION)'
+# With the build's flags, so that they share its compiled packages.
+TEST    := CGO_ENABLED=0 go test -trimpath -count=1
+KILLS   ?= 2000
+SEED    ?= $(shell date +%s)
+export RAPID_SEED ?= 1
 
 # A tool's folder is named for its version, so raising the version installs it again.
 GOLANGCI_LINT := bin/tools/github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0/golangci-lint
 ACTIONLINT    := bin/tools/github.com/rhysd/actionlint/cmd/actionlint@v1.7.12/actionlint
 
-.PHONY: build agent install dist test test-slow test-vz bench lint lint-workflows check-macos pin
+.PHONY: build agent install dist test test-slow soak test-vz bench lint lint-workflows check-macos pin
 
 build: agent
 ifeq ($(GOOS),darwin)
@@ -49,7 +54,7 @@ dist:
 
 test: build
 	scripts/install-packages test
-	go test -count=1 -timeout 20m ./...
+	$(TEST) -timeout 20m ./...
 
 # On a Mac. VMTEST_FILES names a folder that holds busybox.tar; see docs/development.md.
 test-vz: agent
@@ -61,7 +66,12 @@ test-vz: agent
 # The arm64 guest that a Mac boots, KVM and vsock inside an emulated VM, and installs under emulation.
 test-slow: build
 	scripts/install-packages test-slow
-	go test -count=1 -timeout 25m -tags slow -run '^TestSlow' -p 1 -v ./vm/qemu ./e2e
+	$(TEST) -timeout 25m -tags slow -run '^TestSlow' -p 1 -v ./vm/qemu ./e2e
+
+# The slow suite's test of crashes, forty times as long and with a new seed.
+soak: build
+	scripts/install-packages test
+	$(TEST) -timeout 0 -tags slow -run '^TestSlowCrashes$$' -v ./e2e -kills $(KILLS) -seed $(SEED)
 
 # BENCH is a regular expression for the rows to measure.
 bench: build
