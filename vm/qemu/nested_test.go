@@ -83,10 +83,12 @@ func innerDriver(t *testing.T) Driver {
 }
 
 // emulated is the driver as on a host without KVM, whose own may not nest.
-type emulated struct{ *Driver }
+type emulated struct{ qemu *Driver }
+
+func (d emulated) Prepare(ctx context.Context) (vm.Info, error) { return d.qemu.Prepare(ctx) }
 
 func (d emulated) Start(ctx context.Context, spec vm.Spec) (vm.Machine, error) {
-	return d.start(ctx, spec, d.model(false))
+	return d.qemu.start(ctx, spec, d.qemu.model(false))
 }
 
 func bootOuter(t *testing.T, token string) vmtest.Guest {

@@ -63,7 +63,7 @@ func (m *machine) save(to *os.File, whole bool) error {
 		return err
 	}
 	defer mem.file.Close()
-	// Bytes that were already on their way to the guest may still arrive, and change devices and memory.
+	// Bytes that were already on their way to the guest may still arrive, and change its ports and memory.
 	for range 8 {
 		before, err := m.saveDevices()
 		if err != nil {
@@ -76,11 +76,19 @@ func (m *machine) save(to *os.File, whole bool) error {
 		if t.Devices, err = m.saveDevices(); err != nil {
 			return err
 		}
-		if bytes.Equal(before, t.Devices) {
+		if bytes.Equal(serialState(before), serialState(t.Devices)) {
 			return json.NewEncoder(io.NewOffsetWriter(to, m.size)).Encode(t)
 		}
 	}
 	return errors.New("the machine kept changing while it was paused")
+}
+
+// serialState is the part of the devices' state from the serial ports to the next
+// device. Other parts differ from one save to the next, since KVM's clocks run on.
+func serialState(devices []byte) []byte {
+	devices = devices[max(0, bytes.Index(devices, []byte("virtio-console"))):]
+	ports, _, _ := bytes.Cut(devices, []byte("virtio-rng"))
+	return ports
 }
 
 func (m *machine) saveMemory(mem *memory, to *os.File, whole bool) (t trailer, err error) {

@@ -109,21 +109,7 @@ func TestTemplates(t *testing.T) {
 
 	// A machine whose template was deleted under it can still be copied.
 	testkit.Check(t, os.RemoveAll(string(store)))
-	g.Sh(t, "unexported=kept; echo third >/workspace/file")
 	copied := blank()
-	resume, err := g.Suspend(t.Context())
-	testkit.Check(t, err)
-	saved, err := g.Machine.(vm.Saver).Fork()
-	testkit.Check(t, err)
-	defer saved.Close()
-	testkit.Check(t, vm.CopyDisks(spec.Dir, copied.Dir))
-	testkit.Check(t, resume())
-	revived, err := vm.Revive(t.Context(), &d, copied, saved)
-	testkit.Check(t, err)
-	defer revived.Kill()
-	if got := (vmtest.Guest{Guest: revived}).Sh(t, "echo $unexported $(cat /workspace/file); cp -a /bin /copy"); got != "kept third" {
-		t.Errorf("the copy has %q", got)
-	}
-	checkDisks(t, vmtest.Guest{Guest: revived}, copied.Dir)
+	checkDisks(t, vmtest.Fork(t, &d, g, spec, copied), copied.Dir)
 	checkDisks(t, g, spec.Dir)
 }

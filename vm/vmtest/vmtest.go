@@ -93,6 +93,7 @@ func (s *suite) running(t *testing.T) {
 	if p, ok := g.Machine.(vm.Pauser); ok {
 		t.Run("pause", func(t *testing.T) { testPause(t, g, p) })
 	}
+	s.testFork(t, g, spec)
 	run("shared image", s.sharedImage)
 	run("stop", testStop)
 }
