@@ -105,6 +105,11 @@ var syncSteps = steps{
 		c.fails(t, "ls resumed/late")
 		c.refuses(t, "sync_stop", args{"job_id": "sync-none"}, "no sync")
 	}},
+	{"it fills a wiped workspace again", func(t *testing.T, c *client) {
+		defer c.syncCase(t, "wiped", transferGitInit+"touch f; git add f; git commit -qm first")()
+		c.call(t, "reset", args{"wipe_workspace": true})
+		equal(t, "the repository", c.sh(t, "git -C wiped status -s; git -C wiped log --format=%s"), "first")
+	}},
 }
 
 // syncEdit makes a random edit below root. Many fail, as an edit to a missing path does, which changes nothing.

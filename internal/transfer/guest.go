@@ -113,10 +113,11 @@ func converse(ctx context.Context, s *wire.Stream, fill func(*tree.Writer) error
 	}
 	if err != nil {
 		fail(err)
-		<-filled
-		return context.Cause(ctx)
 	}
-	return <-filled
+	if unfilled := <-filled; err == nil {
+		return unfilled
+	}
+	return context.Cause(ctx)
 }
 
 type watchedWriter struct {

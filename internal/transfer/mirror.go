@@ -40,27 +40,13 @@ func (w *Workspace) newMirror(ctx context.Context, def Sync) *mirror {
 	}
 }
 
-// MarkersFolder, in a sandbox's own, is of no use once its keeper has ended.
+// MarkersFolder lies in a sandbox's own folder, and is of no use once its keeper has ended.
 const MarkersFolder = "sync-markers"
 
-// first is the pass that a caller waits for.
-func (m *mirror) first(ctx context.Context) (Result, error) {
-	res, plan, err := m.pass(ctx, true, true)
-	if err != nil || len(res.Needs) > 0 {
-		return res, err
-	}
+// pass sends what differs from the base among the paths that the watcher names. The first is the one that starts the sync.
+func (m *mirror) pass(ctx context.Context, urgent, first bool) (res Result, _ error) {
 	if err := m.lock(ctx); err != nil {
 		return res, err
-	}
-	defer m.unlock()
-	err = m.sendRepository(ctx, m.source, m.rules, plan, &res)
-	return res, err
-}
-
-// pass sends what differs from the base among the paths that the watcher names.
-func (m *mirror) pass(ctx context.Context, urgent, first bool) (res Result, found plan, err error) {
-	if err := m.lock(ctx); err != nil {
-		return res, found, err
 	}
 	defer m.unlock()
 	paths, rootMoved := m.watcher.Take()
@@ -69,33 +55,42 @@ func (m *mirror) pass(ctx context.Context, urgent, first bool) (res Result, foun
 	if err != nil {
 		m.trusted = false
 		clear(m.gone)
-		return res, found, err
+		return res, err
 	}
 	defer root.Close()
 	p := &push{Workspace: m.Workspace, root: root, batch: m.base.Begin(), careful: true}
-	p.origin = m.base.Origin(base.Origin{Host: m.Host, Guest: m.Sync.Guest, Rules: m.source.rules})
+	p.origin = m.base.Origin(base.Origin{Host: m.Host, Guest: m.To, Rules: m.source.rules})
 	present := map[string]bool{}
-	found, err = m.source.plan(ctx, place, root, survey{paths: paths, enter: m.watcher.Add, wanted: func(n *tree.Node) bool {
+	found, err := m.source.plan(ctx, place, root, survey{paths: paths, enter: m.watcher.Add, wanted: func(n *tree.Node) bool {
 		present[n.Path] = true
 		return m.differs(p, n)
 	}})
 	if err != nil || first && len(found.needs) > 0 {
-		return Result{Needs: found.needs}, found, err
+		return Result{Needs: found.needs}, err
 	}
 	m.trusted = m.trusted || len(present) > 0
 	p.entries = append(m.deletions(p, paths, present, found, urgent), found.send...)
-	if res.Path = p.origin.Guest; first {
+	res.Path = p.origin.Guest
+	afresh := first || m.base.Get(res.Path) == nil // or the workspace has been wiped
+	if afresh {
 		err = p.runFirst(ctx)
-	} else if err = p.run(ctx); m.base.Get(res.Path) == nil { // the workspace has been wiped
-		p.recordRoot()
+	} else {
+		err = p.run(ctx)
 	}
 	if p.stoppedAt != nil && !first { // as on a full disk; the next pass goes on without it
 		m.refused[p.stoppedAt.Path] = *p.stoppedAt
 	}
-	if err = cmp.Or(err, p.batch.Commit()); err == nil {
-		m.tally(p, &res)
+	if err := cmp.Or(err, p.batch.Commit()); err != nil {
+		return res, err
 	}
-	return res, found, err
+	m.tally(p, &res)
+	if first {
+		res.listOmitted(m.source, found)
+	}
+	if afresh {
+		err = m.sendRepository(ctx, m.source, m.rules, found, &res)
+	}
+	return res, err
 }
 
 func (m *mirror) open() (*hostpath.Place, tree.Dir, error) {
@@ -147,10 +142,7 @@ func (m *mirror) differs(p *push, n *tree.Node) bool {
 // deletions returns, from the bottom up, the recorded paths that the walk should have met and did not.
 // Unless they have waited, or are in the way of something new, it leaves them for later.
 func (m *mirror) deletions(p *push, paths []string, present map[string]bool, found plan, urgent bool) (entries []tree.Entry) {
-	omitted := map[string]bool{}
-	for _, e := range found.omitted {
-		omitted[e.Path] = true
-	}
+	omitted := found.omittedPaths()
 	gone := slices.DeleteFunc(p.recordedAt(paths), func(name string) bool {
 		was, refused := m.refused[name]
 		return !m.trusted || present[name] || atOrBelow(omitted, name) || refused && was.Kind == tree.Absent

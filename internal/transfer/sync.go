@@ -17,7 +17,7 @@ import (
 // Sync describes a folder of the guest that follows one of the host.
 type Sync struct {
 	ID               string
-	Host, Guest      string
+	Host, To         string
 	Exclude, Include []string
 	// Guard is asked again from time to time, so that a revoked approval ends the flow.
 	Guard func() hostpath.Guard
@@ -51,7 +51,7 @@ func (w *Workspace) StartSync(ctx context.Context, def Sync) (Result, error) {
 		return Result{}, fmt.Errorf("the sandbox has %d syncs, which is the limit; `sync_stop` one first", maxSyncs)
 	}
 	m := w.newMirror(ctx, def)
-	res, err := m.first(ctx)
+	res, err := m.pass(ctx, true, true)
 	if err != nil || len(res.Needs) > 0 {
 		m.watcher.Close()
 		return res, err
@@ -174,7 +174,7 @@ func (s *syncer) step(ctx context.Context, urgent bool) {
 		return
 	}
 	ctx, advice := notes.Collect(ctx)
-	res, _, err := s.pass(ctx, urgent, false)
+	res, err := s.pass(ctx, urgent, false)
 	if res.Conflicts.Count > 0 {
 		notes.Addf(ctx, "Sync left these alone, because both the host and the sandbox changed them: %s. %s", res.Conflicts.Names(), Resolving)
 	}

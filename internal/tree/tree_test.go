@@ -125,4 +125,3 @@ func FuzzReceive(f *testing.F) {
 		}
 	})
 }
-

@@ -142,7 +142,7 @@ func (k *keeper) standingPaths() []string {
 func (k *keeper) syncOf(record state.Sync, guard hostpath.Guard) transfer.Sync {
 	guard.Approved = record.Approved
 	return transfer.Sync{
-		ID: record.ID, Host: record.Host, Guest: record.Guest, Exclude: record.Exclude, Include: record.Include,
+		ID: record.ID, Host: record.Host, To: record.Guest, Exclude: record.Exclude, Include: record.Include,
 		Guard: func() hostpath.Guard { return guard.With(k.standingPaths()...) },
 	}
 }

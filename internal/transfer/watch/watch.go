@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -129,7 +130,8 @@ func Wait[T any](ctx context.Context, w *Watcher, timeout <-chan time.Time, requ
 	select {
 	case event := <-events:
 		w.note(event)
-	case <-failures: // an overflow, as a rule
+	case err := <-failures: // an overflow, as a rule
+		slog.Debug("watching anew", "root", w.root, "cause", err)
 		w.Reset()
 	case request = <-requests:
 	case <-timeout:
