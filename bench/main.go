@@ -31,6 +31,7 @@ func allRows() []row {
 		commandLineRows(),
 		httpRows(),
 		dockerRows(),
+		graphRows(),
 		workRows(),
 		sizeRows(),
 	)

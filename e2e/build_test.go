@@ -207,7 +207,9 @@ func TestBuildIsUnderTheNetworkPolicy(t *testing.T) {
 func TestInterruptedBuildLeavesNothing(t *testing.T) {
 	home := homeAllowing(t, registry.Host)
 	c, a := connect(t, home), buildArgs(t, "FROM BASE\nRUN echo interrupted-layer >/file\nRUN sleep 1000")
-	isStored := func() bool { return strings.Contains(strings.Join(c.storedFiles(t, "images"), ""), "interrupted-layer") }
+	isStored := func() bool {
+		return strings.Contains(strings.Join(c.storedFiles(t, "images"), ""), "interrupted-layer")
+	}
 	nothingLeft := func() {
 		t.Helper()
 		eventually(t, "the machine and its files to go", func() bool {

@@ -1,12 +1,10 @@
 package guestagent
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -14,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sandbox-mcp/internal/clip"
 	"sandbox-mcp/internal/wire"
 )
 
@@ -131,69 +128,8 @@ func readFile(ctx context.Context, req wire.ReadRequest) (res wire.ReadResult, e
 		return res, explain("read", path, err)
 	}
 	defer f.Close()
-	r := bufio.NewReaderSize(f, int(max(4096, min(size+1, 256<<10))))
-	if start, _ := r.Peek(64); isPicture(start) {
-		res.Picture = true
-		res.Content, err = readWhole(r, size)
-	} else {
-		res, err = readLines(ctx, r, req)
-	}
-	if res.Size = size; err != nil {
+	if res, err = req.Answer(ctx, f, size); err != nil {
 		return res, explain("read", path, err)
-	}
-	return res, nil
-}
-
-func isPicture(start []byte) bool {
-	if _, binary := clip.Clean(start); !binary {
-		return false
-	}
-	for _, magic := range []string{"\x89PNG\r\n\x1a\n", "\xff\xd8\xff", "GIF87a", "GIF89a"} {
-		if bytes.HasPrefix(start, []byte(magic)) {
-			return true
-		}
-	}
-	return len(start) >= 12 && string(start[:4]) == "RIFF" && string(start[8:12]) == "WEBP"
-}
-
-func readWhole(r io.Reader, size int64) ([]byte, error) {
-	if size > wire.MaxFileSize {
-		return nil, fmt.Errorf("it is %d bytes, over the limit of %d MiB; work on it with `exec`", size, wire.MaxFileSize>>20)
-	}
-	content := make([]byte, size)
-	_, err := io.ReadFull(r, content)
-	return content, err
-}
-
-// readLines stops at the last whole line that fits, or within a line that is too long by itself.
-func readLines(ctx context.Context, r *bufio.Reader, req wire.ReadRequest) (res wire.ReadResult, _ error) {
-	for skip := req.Offset; req.Limit == 0 || res.Lines < req.Limit; {
-		part, err := r.ReadSlice('\n')
-		switch {
-		case skip == 0:
-			res.Content = append(res.Content, part...)
-		case err == nil:
-			skip--
-		}
-		if len(res.Content) > req.MaxOutput {
-			res.Content, res.Cut = clip.TrimEnd(res.Content[:req.MaxOutput]), true
-			if res.Lines > 0 {
-				res.Content = res.Content[:bytes.LastIndexByte(res.Content, '\n')+1]
-			}
-			return res, nil
-		}
-		switch {
-		case err == nil && len(res.Content) > 0:
-			res.Lines++
-		case errors.Is(err, io.EOF):
-			return res, nil
-		case errors.Is(err, bufio.ErrBufferFull):
-			if ctx.Err() != nil {
-				return res, ctx.Err()
-			}
-		case err != nil:
-			return res, err
-		}
 	}
 	return res, nil
 }
@@ -207,7 +143,7 @@ func (a *agent) editFile(_ context.Context, req wire.EditRequest) (int, error) {
 		return 0, explain("edit", path, err)
 	}
 	defer f.Close()
-	content, err := readWhole(f, size)
+	content, err := wire.ReadWhole(f, size)
 	if err != nil {
 		return 0, explain("edit", path, err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/egress/rule"
+	"sandbox-mcp/internal/hostcmd"
 	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/secret"
 	"sandbox-mcp/shell"
@@ -20,6 +21,11 @@ import (
 
 // secretStores has a *secret.Store for each project's folder, since a store remembers what it last read.
 var secretStores sync.Map
+
+// StatePath returns a path in the project's own state folder.
+func (p *Project) StatePath(names ...string) string {
+	return filepath.Join(string(p.stateDir), filepath.Join(names...))
+}
 
 // Secrets returns the project's secrets.
 func (p *Project) Secrets() *secret.Store {
@@ -31,7 +37,7 @@ func (p *Project) Secrets() *secret.Store {
 }
 
 // CanonicalApproval returns value as an approval of that kind stores it, or says why it cannot be one.
-func CanonicalApproval(kind, value string) (string, error) {
+func (p *Project) CanonicalApproval(ctx context.Context, kind, value string) (string, error) {
 	switch kind {
 	case state.HostApproval:
 		r, err := rule.Parse(value)
@@ -45,8 +51,15 @@ func CanonicalApproval(kind, value string) (string, error) {
 			return "", err
 		}
 		return hostpath.Guard{Project: dir, Home: os.Getenv("HOME")}.Resolve(value)
+	case state.CommandApproval:
+		guard, err := p.Guard(ctx)
+		if err != nil {
+			return "", err
+		}
+		pattern, err := hostcmd.Host{Rules: guard.Rules()}.Parse(value)
+		return pattern.String(), err
 	default:
-		return "", fmt.Errorf("%.80q is not something to allow; use %s or %s", kind, state.HostApproval, state.PathApproval)
+		return "", fmt.Errorf("%.80q is not something to allow; use %s, %s or %s", kind, state.HostApproval, state.PathApproval, state.CommandApproval)
 	}
 }
 
@@ -65,19 +78,24 @@ func (p *Project) settingsGuard() hostpath.Guard {
 
 // Guard returns the guard of the host's paths, with the project's standing approvals.
 func (p *Project) Guard(ctx context.Context) (hostpath.Guard, error) {
-	approved, err := state.Approved(ctx, p.store, p.Dir, state.PathApproval)
+	approved, err := p.Approved(ctx, state.PathApproval)
 	return p.settingsGuard().With(approved...), err
 }
 
-func (p *Project) approval(kind, value string) (state.Approval, error) {
-	value, err := CanonicalApproval(kind, value)
+// Approved returns the values of the project's standing approvals of one kind.
+func (p *Project) Approved(ctx context.Context, kind string) ([]string, error) {
+	return state.Approved(ctx, p.store, p.Dir, kind)
+}
+
+func (p *Project) approval(ctx context.Context, kind, value string) (state.Approval, error) {
+	value, err := p.CanonicalApproval(ctx, kind, value)
 	return state.Approval{Key: p.key(kind + ":" + value), Kind: kind, Value: value, Granted: time.Now().UTC()}, err
 }
 
 // Approve stores a standing approval, which the caller has had from a person.
 // by tells the audit log how, as in "the command line".
 func (p *Project) Approve(ctx context.Context, kind, value, by string) error {
-	approval, err := p.approval(kind, value)
+	approval, err := p.approval(ctx, kind, value)
 	if err != nil {
 		return err
 	}
@@ -90,7 +108,7 @@ func (p *Project) Approve(ctx context.Context, kind, value, by string) error {
 
 // Revoke undoes Approve, and fails if there is no such approval.
 func (p *Project) Revoke(ctx context.Context, kind, value, by string) error {
-	approval, err := p.approval(kind, value)
+	approval, err := p.approval(ctx, kind, value)
 	if err != nil {
 		return err
 	}
@@ -103,9 +121,13 @@ func (p *Project) Revoke(ctx context.Context, kind, value, by string) error {
 }
 
 func (p *Project) auditApproval(approval state.Approval, detail string) error {
+	secrets, err := p.Secrets().Current()
+	if err != nil {
+		return err
+	}
 	log := p.Audit()
 	defer log.Close()
-	return log.Append(audit.Event{Kind: audit.Approval, Subject: approval.Kind + " " + approval.Value, Detail: detail})
+	return log.Append(audit.Event{Kind: audit.Approval, Subject: secrets.Mask(approval.Kind + " " + approval.Value), Detail: detail})
 }
 
 // Approvals returns the project's standing approvals, by kind and value.

@@ -77,6 +77,8 @@ func schemaOf(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{Type: "array", Items: schemaOf(t.Elem())}
 	case reflect.Map:
 		return &jsonschema.Schema{Type: "object", AdditionalProperties: schemaOf(t.Elem())}
+	case reflect.Struct:
+		return objectSchema(argumentsOf(t))
 	case reflect.Bool:
 		return &jsonschema.Schema{Type: "boolean"}
 	case reflect.Int:
@@ -110,8 +112,28 @@ func decodeArguments(raw json.RawMessage, arguments []argument, into reflect.Val
 			}
 			value = json.RawMessage(strconv.Quote(preset))
 		}
-		if err := a.decode(value, into.FieldByIndex(a.field.Index)); err != nil {
+		if field := into.FieldByIndex(a.field.Index); field.Kind() == reflect.Slice && field.Type().Elem().Kind() == reflect.Struct {
+			if err := a.decodeObjects(value, field); err != nil {
+				return err
+			}
+		} else if err := a.decode(value, field); err != nil {
 			return fmt.Errorf("`%s` must be %w, not %.80s", a.name, err, value)
+		}
+	}
+	return nil
+}
+
+// decodeObjects reads a list whose items have arguments of their own.
+func (a argument) decodeObjects(value json.RawMessage, list reflect.Value) error {
+	members := argumentsOf(list.Type().Elem())
+	var items []json.RawMessage
+	if fastjson.Unmarshal(unwrapString(value), &items) != nil {
+		return fmt.Errorf("`%s` must be an array of objects with %s, not %.80s", a.name, names(members), value)
+	}
+	for i, item := range items {
+		list.Set(reflect.Append(list, reflect.Zero(list.Type().Elem())))
+		if err := decodeArguments(item, members, list.Index(i)); err != nil {
+			return fmt.Errorf("item %d of `%s`: %w", i+1, a.name, err)
 		}
 	}
 	return nil

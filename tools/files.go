@@ -43,15 +43,22 @@ type writeFileOutput struct {
 
 func (o writeFileOutput) text() string { return fmt.Sprintf("Wrote %d bytes to %s.", o.Size, o.Path) }
 
+// DecodeContent returns the bytes that a tool was given to write.
+func DecodeContent(ctx context.Context, content, encoding string) ([]byte, error) {
+	if encoding != "base64" {
+		return []byte(content), nil
+	}
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(content, "= \r\n"))
+	if err != nil {
+		return nil, fmt.Errorf("`content` is not base64 (%w); for plain text leave `encoding` out", err)
+	}
+	return data, secretsOf(ctx).CheckWrite(data)
+}
+
 func writeFileTool(ctx context.Context, s *Service, in writeFileInput) (out writeFileOutput, err error) {
-	file := wire.File{Path: in.Path, Content: []byte(in.Content)}
-	if in.Encoding == "base64" {
-		if file.Content, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(in.Content, "= \r\n")); err != nil {
-			return out, fmt.Errorf("`content` is not base64 (%w); for plain text leave `encoding` out", err)
-		}
-		if err := secretsOf(ctx).CheckWrite(file.Content); err != nil {
-			return out, err
-		}
+	file := wire.File{Path: in.Path}
+	if file.Content, err = DecodeContent(ctx, in.Content, in.Encoding); err != nil {
+		return out, err
 	}
 	_, err = wire.WriteFiles.Call(ctx, s.Sandbox(in.Sandbox, sandbox.Always), []wire.File{file})
 	return writeFileOutput{Path: wire.Abs(in.Path), Size: len(file.Content)}, err
@@ -90,7 +97,10 @@ func readFileTool(ctx context.Context, s *Service, in readFileInput) (unstructur
 	if err != nil {
 		return unstructured{}, err
 	}
-	path := wire.Abs(in.Path)
+	return s.showFile(ctx, wire.Abs(in.Path), in.Offset, res)
+}
+
+func (s *Service) showFile(ctx context.Context, path string, offset int, res wire.ReadResult) (unstructured, error) {
 	if res.Picture {
 		p, err := picture.Fit(res.Content)
 		if err != nil {
@@ -102,9 +112,9 @@ func readFileTool(ctx context.Context, s *Service, in readFileInput) (unstructur
 	case res.Cut && res.Lines == 0:
 		notes.Addf(ctx, "This is only the start of one long line; %s has %d bytes. Read the rest with `exec`.", path, res.Size)
 	case res.Cut:
-		notes.Addf(ctx, "This is %d of the %d bytes in %s; the rest is omitted. Go on with offset=%d.", len(res.Content), res.Size, path, in.Offset+res.Lines)
-	case len(res.Content) == 0 && in.Offset > 0:
-		notes.Addf(ctx, "The file has no lines after the first %d.", in.Offset)
+		notes.Addf(ctx, "This is %d of the %d bytes in %s; the rest is omitted. Go on with offset=%d.", len(res.Content), res.Size, path, offset+res.Lines)
+	case len(res.Content) == 0 && offset > 0:
+		notes.Addf(ctx, "The file has no lines after the first %d.", offset)
 	}
 	if res.Cut {
 		res.Content = secretsOf(ctx).MaskEnd(res.Content)

@@ -31,6 +31,7 @@ const (
 	Secret   Kind = "secret"   // set or removed; never its value
 	Spawn    Kind = "spawn"    // the start of a child
 	Files    Kind = "files"    // an upload, download, sync, apply or undo
+	Host     Kind = "host"     // a command or a file of the toolset host, allowed or not
 )
 
 // Event is one line of the log. It is a stored format.

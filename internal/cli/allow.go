@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sandbox-mcp/internal/hostcmd"
 	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/state"
@@ -20,25 +21,30 @@ const byCommandLine = "the command line"
 func allowCommand() *cobra.Command {
 	var list, revoke bool
 	cmd := &cobra.Command{
-		Use: "allow [--revoke] host|path VALUE | --list", Short: "Let this project's agent reach a host, or use a path",
-		Long: `Let this project's agent reach a host, or read and write a path on this machine, until you revoke it.
+		Use: "allow [--revoke] host|path|command VALUE | --list", Short: "Let this project's agent reach a host, use a path or run a command",
+		Long: `Let this project's agent reach a host, or use a path or run a command on this machine, until you revoke it.
 A host is written as in network.allow. A folder is allowed with what it holds, apart from secret files and
 those that can run code, such as .git and .vscode: allow each of those by its own name.
+A command is for the toolset host, and is one quoted value. In it * stands for a plain name, never an option, and a
+last ... for any number of those. It holds in the project directory, unless it starts with "cd FOLDER &&".
 Only a person can approve: the question is asked on the terminal, and nothing skips it.`,
 		Example: `  sandbox-mcp allow host api.example.com
   sandbox-mcp allow host '*.example.com'
   sandbox-mcp allow path ~/datasets
+  sandbox-mcp allow command 'git add ...'
   sandbox-mcp allow --list
   sandbox-mcp allow --revoke host api.example.com`,
 		RunE: inProject(func(ctx context.Context, p *sandbox.Project, args []string) error {
 			switch {
 			case list && !revoke && len(args) == 0:
 				return listApprovals(ctx, p)
+			case len(args) > 2 && args[0] == state.CommandApproval:
+				return errors.New("put the whole command in quotes, as in `allow command 'git log *'`")
 			case list || len(args) != 2:
-				return errors.New("use `allow host VALUE`, `allow path VALUE`, `allow --revoke host|path VALUE` or `allow --list`")
+				return errors.New("use `allow host|path|command VALUE`, `allow --revoke host|path|command VALUE` or `allow --list`")
 			}
 			kind := args[0]
-			value, err := sandbox.CanonicalApproval(kind, args[1])
+			value, err := p.CanonicalApproval(ctx, kind, args[1])
 			if err != nil {
 				return err
 			}
@@ -63,14 +69,34 @@ Only a person can approve: the question is asked on the terminal, and nothing sk
 
 // approvalQuestion says what an approval would allow, or why it would be of no use.
 func approvalQuestion(ctx context.Context, p *sandbox.Project, kind, value string) (string, error) {
-	if kind != state.PathApproval {
+	if kind == state.HostApproval {
 		return fmt.Sprintf("Let its sandboxes reach the %s %s", kind, oneLine(value)), nil
 	}
 	guard, err := p.Guard(ctx)
+	if err != nil {
+		return "", err
+	}
+	if kind == state.CommandApproval {
+		return commandQuestion(hostcmd.Host{Rules: guard.Rules()}, value)
+	}
 	if refused := guard.Rules().Check(value, hostpath.Read); refused != nil && refused.Final {
 		return "", refused
 	}
-	return "Let its agent read and write the path " + oneLine(value), err
+	return "Let its agent read and write the path " + oneLine(value), nil
+}
+
+func commandQuestion(h hostcmd.Host, value string) (string, error) {
+	pattern, err := h.Parse(value)
+	if err != nil {
+		return "", err
+	}
+	if err := h.Runnable(hostcmd.Command{Dir: pattern.Dir, Args: []string{pattern.Program}}); err != nil {
+		return "", err
+	}
+	if err := h.Lasting(pattern); err != nil {
+		return "", fmt.Errorf("%w, so allowing it would allow anything; keep the program outside the project and host.roots", err)
+	}
+	return fmt.Sprintf("Command: %s\n%s\nLet its agent run that on this machine", pattern, hostcmd.Warning), nil
 }
 
 func listApprovals(ctx context.Context, p *sandbox.Project) error {

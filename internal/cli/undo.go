@@ -16,8 +16,9 @@ func undoCommand() *cobra.Command {
 	var list bool
 	cmd := &cobra.Command{
 		Use: "undo", Short: "Put back what the last apply or overwrite replaced", Args: cobra.NoArgs,
-		Long: `Put back the files that the last apply, or download with overwrite, replaced or deleted in this project, and
-remove those that an apply added. A file that has changed since is left alone. Run it again for the one before.`,
+		Long: `Put back the files that the last apply, host_file_write or download with overwrite replaced or deleted in this
+project, and remove those that the first two added. A file that has changed since is left alone. Run it again for the
+one before.`,
 		Example: `  sandbox-mcp undo --list
   sandbox-mcp undo`,
 		RunE: inProject(func(ctx context.Context, p *sandbox.Project, _ []string) error {

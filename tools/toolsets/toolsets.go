@@ -8,6 +8,8 @@ import (
 
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/tools"
+	"sandbox-mcp/tools/toolsets/graph"
+	"sandbox-mcp/tools/toolsets/host"
 	"sandbox-mcp/tools/toolsets/web"
 )
 
@@ -17,6 +19,8 @@ var catalogue = []struct {
 }{
 	{"core", tools.Core},
 	{"web", web.Tools},
+	{"host", host.Tools},
+	{"graph", graph.Tools},
 }
 
 // All returns every tool.
@@ -26,6 +30,9 @@ func All() (all []tools.Tool) {
 	}
 	return all
 }
+
+// Views returns every view. Those of a toolset that is off are among them, since another server may have it on.
+func Views() []tools.Tool { return slices.Concat(tools.Views(), graph.Views()) }
 
 // Enabled returns the tools that the settings leave on.
 func Enabled(c *config.Config) (enabled []tools.Tool, _ error) {

@@ -62,11 +62,11 @@ func (s *Server) changeHost(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	host, err := sandbox.CanonicalApproval(state.HostApproval, body.Host)
+	project := s.options.Service.Project
+	host, err := project.CanonicalApproval(r.Context(), state.HostApproval, body.Host)
 	if err != nil {
 		return statusError{http.StatusBadRequest, err}
 	}
-	project := s.options.Service.Project
 	switch r.PathValue("scope") {
 	case "once":
 		_, err = keeper.Grant.Call(r.Context(), project.Sandbox(body.Sandbox, sandbox.IfRunning), host)

@@ -10,6 +10,7 @@ import (
 
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/tools"
+	"sandbox-mcp/tools/toolsets"
 )
 
 // The parts of OpenAPI 3.1 that the API needs.
@@ -151,7 +152,7 @@ func (s *Server) writeOpenAPI(w http.ResponseWriter, _ *http.Request) error {
 			paths["/v1/exec"] = pathItem{Post: d.streamedExec()}
 		}
 	}
-	for _, view := range tools.Views() {
+	for _, view := range toolsets.Views() {
 		paths["/v1/views/"+view.Name] = pathItem{Get: d.view(view)}
 	}
 	schemas := map[string]*jsonschema.Schema{

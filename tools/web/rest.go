@@ -18,6 +18,7 @@ import (
 
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/tools"
+	"sandbox-mcp/tools/toolsets"
 )
 
 type toolList struct {
@@ -93,7 +94,7 @@ func reviewing(r *http.Request) context.Context {
 
 // showView takes a view's arguments from the query.
 func (s *Server) showView(w http.ResponseWriter, r *http.Request) error {
-	view, err := find(tools.Views(), r.PathValue("name"))
+	view, err := find(toolsets.Views(), r.PathValue("name"))
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import { empty, loading, pill } from "./widgets.js";
 
 const KEPT = 200;
 const COMMANDS = ["exec", "job", "install", "clone"];
-const SYMBOLS = { approval: "shield", secret: "lock", files: "changes" };
+const SYMBOLS = { approval: "shield", secret: "lock", files: "changes", host: "outward" };
 
 /** Follows one sandbox, or all if it is "". It returns the view, which takes those sandboxes. */
 export function followCommands(sandbox, signal, onJob = () => {}) {
@@ -45,6 +45,7 @@ export function followCommands(sandbox, signal, onJob = () => {}) {
     const explained = [e.subject, e.detail].filter(Boolean).join(": ");
     if (e.job) return line(e, "", "play", pill(e.job.startsWith("job-") ? e.job : `job ${e.job}`));
     if (e.kind === "refuse") return line(e, "warn", "globe", pill("refused", "warn"));
+    if (e.kind === "host" && e.exit_code) return line(e, "bad", "outward", pill(`host, exit ${e.exit_code}`, "bad"));
     if (!COMMANDS.includes(e.kind)) return line(e, "", SYMBOLS[e.kind] ?? "box", pill(e.kind), explained);
     if (e.exit_code === undefined) return line(e, "bad", "alert", pill("failed", "bad"), explained);
     return e.exit_code === 0 ? line(e, "good", "check", duration(e.duration_ms ?? 0)) : line(e, "bad", "cross", pill(`exit ${e.exit_code}`, "bad"));

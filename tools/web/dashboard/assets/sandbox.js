@@ -57,7 +57,7 @@ async function destroy({ name, state, parent }) {
 
 function tabs(box, opened, shown, choose) {
   return h("div", { class: "tabs", role: "tablist", onkeydown: arrowKeys("ArrowLeft", "ArrowRight") },
-    opened.map((panel) => {
+    opened.filter((panel) => panel === shown || !panel.hidden?.()).map((panel) => {
       const selected = panel === shown;
       const badge = panel.badge?.(box);
       return h("button", { id: `tab-${panel.id}`, role: "tab", "aria-selected": selected, "aria-controls": "panel", tabindex: selected ? 0 : -1, onclick: () => choose(panel.id) },
