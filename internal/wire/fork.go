@@ -17,8 +17,9 @@ const (
 	Flush Op[None, None] = "flush"
 	// EmptyWorkspace deletes all that is in the workspace.
 	EmptyWorkspace Op[None, None] = "empty-workspace"
-	// GetShell and SetShell carry the shell's state to a clone that is made of files.
+	// GetShell reads what SetShell gives to a clone that is made of files.
 	GetShell Op[None, ShellState] = "get-shell"
+	// SetShell changes the variables, and the directory unless that is empty.
 	SetShell Op[ShellState, None] = "set-shell"
 )
 
