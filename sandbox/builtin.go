@@ -21,8 +21,12 @@ type builtin struct {
 //go:embed builtin/Containerfile.dev
 var devContainerfile string
 
+//go:embed builtin/Containerfile.desktop
+var desktopContainerfile string
+
 var builtins = []builtin{
 	{[]string{"dev", "mcp-dev"}, &devContainerfile},
+	{[]string{"desktop"}, &desktopContainerfile},
 }
 
 func findBuiltin(name string) *builtin {

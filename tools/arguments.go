@@ -73,6 +73,8 @@ func objectSchema(arguments []argument) *jsonschema.Schema {
 
 func schemaOf(t reflect.Type) *jsonschema.Schema {
 	switch t.Kind() {
+	case reflect.Pointer:
+		return schemaOf(t.Elem())
 	case reflect.Slice:
 		return &jsonschema.Schema{Type: "array", Items: schemaOf(t.Elem())}
 	case reflect.Map:
@@ -162,6 +164,9 @@ func unwrapString(value json.RawMessage) json.RawMessage {
 // decode returns an error that says what the value should have been.
 func (a argument) decode(value json.RawMessage, field reflect.Value) error {
 	switch field.Kind() {
+	case reflect.Pointer: // nil tells "left out" from zero
+		field.Set(reflect.New(field.Type().Elem()))
+		return a.decode(value, field.Elem())
 	case reflect.String:
 		return a.decodeString(value, field)
 	case reflect.Bool:

@@ -151,6 +151,9 @@ func (k *keeper) visited(ctx context.Context, req visitRequest, peer *wire.Strea
 		if req.Offline && !k.network.offline() {
 			return wire.None{}, errors.New("a sandbox with no network cannot reach one that has some")
 		}
+		if err := checkPeerPort(req.Port); err != nil {
+			return wire.None{}, err
+		}
 		guest, err := wire.Connect.Open(ctx, k.guest, req.Port)
 		if err != nil {
 			return wire.None{}, fmt.Errorf("nothing listens on port %d there", req.Port)

@@ -28,6 +28,7 @@ func (k *keeper) routes() *wire.Mux {
 	Traffic.Handle(m, k.listTraffic)
 	Fetch.Handle(m, tracked(k, true, k.fetch))
 	visit.Handle(m, k.visited)
+	k.connectRoutes(m)
 	k.layerRoutes(m)
 	k.fileRoutes(m)
 	k.forkRoutes(m)

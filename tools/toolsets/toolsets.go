@@ -10,6 +10,7 @@ import (
 	"sandbox-mcp/tools"
 	"sandbox-mcp/tools/toolsets/graph"
 	"sandbox-mcp/tools/toolsets/host"
+	"sandbox-mcp/tools/toolsets/desktop"
 	"sandbox-mcp/tools/toolsets/web"
 )
 
@@ -18,6 +19,7 @@ var catalogue = []struct {
 	tools func() []tools.Tool
 }{
 	{"core", tools.Core},
+	{"desktop", desktop.Tools},
 	{"web", web.Tools},
 	{"host", host.Tools},
 	{"graph", graph.Tools},

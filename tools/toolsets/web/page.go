@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"strings"
@@ -11,8 +12,9 @@ import (
 )
 
 type pageInput struct {
-	URL  string `arg:"url"`
-	Page int    `arg:"page" default:"1"`
+	URL    string `arg:"url"`
+	Page   int    `arg:"page" default:"1"`
+	Render bool   `arg:"render" default:"" about:"Run its scripts first, in the sandbox's Chromium"`
 	tools.Target
 }
 
@@ -33,13 +35,20 @@ func fetchWebpage(ctx context.Context, s *tools.Service, in pageInput) (out page
 	if !strings.Contains(url, "://") {
 		url = "https://" + url
 	}
-	page, err := fetch(ctx, s, in.Target, url)
+	get := fetch
+	if in.Render {
+		get = render
+	}
+	page, err := get(ctx, s, in.Target, url)
 	var doc document
 	if err == nil {
 		doc, err = read(ctx, page)
 	}
 	if err != nil {
 		return out, fmt.Errorf("fetch %.200q: %w", url, err)
+	}
+	if !in.Render && len(doc.markdown) < 200 && bytes.Contains(page.Body, []byte("<script")) {
+		notes.Addf(ctx, "The page has scripts and little text. If they write its content, call again with render=true.")
 	}
 	secrets, err := s.Secrets().Current()
 	if err != nil {

@@ -3,6 +3,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/tools"
+	"sandbox-mcp/tools/toolsets/desktop"
 )
 
 // Tools returns the toolset.
@@ -32,8 +34,17 @@ func (e statusError) Error() string {
 
 func fetch(ctx context.Context, s *tools.Service, in tools.Target, url string) (egress.Page, error) {
 	page, err := keeper.Fetch.Call(ctx, s.Sandbox(in.Sandbox, sandbox.Always), url)
-	if err == nil && page.Status/100 != 2 {
-		err = statusError(page.Status)
+	return page, cmp.Or(err, checkStatus(page))
+}
+
+func render(ctx context.Context, s *tools.Service, in tools.Target, url string) (egress.Page, error) {
+	page, err := desktop.Render(ctx, s, in, url)
+	return page, cmp.Or(err, checkStatus(page))
+}
+
+func checkStatus(page egress.Page) error {
+	if page.Status/100 != 2 {
+		return statusError(page.Status)
 	}
-	return page, err
+	return nil
 }

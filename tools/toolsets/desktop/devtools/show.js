@@ -1,0 +1,14 @@
+function () {
+  const path = [];
+  return JSON.stringify(this, function (_, value) {
+    if (typeof value == "bigint" || value instanceof RegExp || value instanceof Error) return String(value);
+    if (typeof value != "object" || value === null) return value;
+    if (value instanceof Node) return value.outerHTML ?? value.textContent;
+    while (path.length && path.at(-1).shown !== this) path.pop();
+    if (path.some(step => step.value === value)) return "[circular]";
+    if (path.length > 20) return "[deep]";
+    const shown = !Array.isArray(value) && value[Symbol.iterator] ? [...value] : value;
+    path.push({ value, shown });
+    return shown;
+  });
+}
