@@ -122,7 +122,7 @@ func TestSlowDesktop(t *testing.T) {
 		c.awaitScript(t, "document.activeElement.value", text)
 		c.call(t, "input", args{"action": "key", "text": "Ctrl+A Backspace x"})
 		c.awaitScript(t, "document.activeElement.value", "x")
-		c.browse(t, args{"action": "evaluate", "expression": `seen = []; ondblclick = onmouseup = e => seen.push(e.type + e.screenX)`})
+		c.browse(t, args{"action": "evaluate", "expression": `seen = []; onmousedown = () => false; ondblclick = onmouseup = e => seen.push(e.type + e.screenX)`})
 		c.call(t, "input", args{"action": "double_click", "x": 500, "y": 400})
 		c.call(t, "input", args{"action": "drag", "x": 600, "y": 400, "to_x": 700, "to_y": 450})
 		c.awaitScript(t, "seen.join()", "mouseup500,mouseup500,dblclick500,mouseup700")
@@ -156,7 +156,7 @@ func TestSlowDesktop(t *testing.T) {
 		matches(t, c.browse(t, form), "Send")
 	})
 	t.Run("nothing connects by itself", func(t *testing.T) {
-		equal(t, "refused", c.call(t, "network_info", nil).Refused, nil)
+		equal(t, "refused", c.call(t, "network_info", nil).Refused, []testkit.Contact{})
 	})
 	t.Run("the network", func(t *testing.T) { desktopOnline(t, c.home) })
 }

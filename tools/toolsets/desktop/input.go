@@ -6,13 +6,17 @@ import (
 	"fmt"
 	"image"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"sandbox-mcp/tools"
 	"sandbox-mcp/tools/toolsets/desktop/x11"
 )
 
-const maxTyped = 10000 // characters
+const (
+	maxTyped   = 10000                  // characters
+	focusDelay = 100 * time.Millisecond // for the window manager to act on a click
+)
 
 type inputInput struct {
 	Action    string `arg:"action" enum:"click,double_click,move,drag,scroll,type,key"`
@@ -109,8 +113,11 @@ func (in inputInput) perform(c *x11.Conn, points []image.Point, chords []x11.Cho
 	case "scroll":
 		return c.Click(map[string]x11.Button{"up": x11.WheelUp, "down": x11.WheelDown, "left": x11.WheelLeft, "right": x11.WheelRight}[in.Direction], in.Amount)
 	case "type", "key":
-		if err := c.Click(x11.Left, len(points)); err != nil {
-			return err
+		if len(points) > 0 {
+			if err := c.Click(x11.Left, 1); err != nil {
+				return err
+			}
+			time.Sleep(focusDelay)
 		}
 		return c.Press(chords)
 	}

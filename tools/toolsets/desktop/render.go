@@ -48,7 +48,7 @@ func readRendered(ctx context.Context, page *devtools.Page) (out egress.Page, _ 
 		err = fmt.Errorf("it leads to %.200q, which did not load", doc.URL)
 	case strings.Contains(doc.Type, "html"):
 		text, err = page.HTML(ctx)
-	default:
+	case doc.Status/100 == 2: // otherwise the status says more
 		err = fmt.Errorf("it is %.80s, which has no scripts; leave `render` out", doc.Type)
 	}
 	out.Body = []byte(text)
