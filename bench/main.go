@@ -30,6 +30,7 @@ func allRows() []row {
 		memoryRows(),
 		commandLineRows(),
 		httpRows(),
+		desktopRows(),
 		dockerRows(),
 		graphRows(),
 		workRows(),
