@@ -26,14 +26,20 @@ type crashOrphans struct {
 	reaped  []int             // since the last check
 }
 
-func crashChildren(parent int) []testkit.Process {
-	return slices.DeleteFunc(testkit.Process{PID: parent}.Tree(), func(p testkit.Process) bool { return p.Parent != parent })
+func crashDescendants() []testkit.Process { return testkit.Process{PID: os.Getpid()}.Tree() }
+
+func crashChildren() []testkit.Process {
+	return slices.DeleteFunc(crashDescendants(), func(p testkit.Process) bool { return p.Parent != os.Getpid() })
+}
+
+func (w *crashWorld) isKeeper(p testkit.Process) bool {
+	return len(p.Args) == 3 && p.Args[1] == "keeper" && strings.HasPrefix(p.Args[2], w.stateDir()+"/")
 }
 
 // crashMachine returns the keeper's machine, if it has one yet.
-func crashMachine(keeper testkit.Process) (machine testkit.Process, isVM bool) {
-	for _, child := range crashChildren(keeper.PID) {
-		if isVM = strings.Contains(child.Args[0], "qemu-system"); isVM || child.Args[0] == "sandbox-agent" {
+func crashMachine(keeper testkit.Process, all []testkit.Process) (machine testkit.Process, isVM bool) {
+	for _, child := range all {
+		if isVM = strings.Contains(child.Args[0], "qemu-system"); child.Parent == keeper.PID && (isVM || child.Args[0] == "sandbox-agent") {
 			return child, isVM
 		}
 	}
@@ -41,7 +47,7 @@ func crashMachine(keeper testkit.Process) (machine testkit.Process, isVM bool) {
 }
 
 func (w *crashWorld) adoptOrphans() {
-	w.earlier = crashChildren(os.Getpid())
+	w.earlier = crashChildren()
 	w.must(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	w.t.Cleanup(func() {
 		w.must(testkit.Poll(func() error {
@@ -63,7 +69,7 @@ func (o *crashOrphans) processes() []testkit.Process {
 		}
 		o.reaped = append(o.reaped, pid)
 	}
-	return slices.DeleteFunc(crashChildren(os.Getpid()), func(p testkit.Process) bool {
+	return slices.DeleteFunc(crashChildren(), func(p testkit.Process) bool {
 		return slices.ContainsFunc(o.earlier, func(e testkit.Process) bool { return e.PID == p.PID })
 	})
 }
@@ -82,7 +88,7 @@ func (w *crashWorld) keepers() (map[string]testkit.Process, error) {
 		if slices.ContainsFunc(w.servers[:], func(s crashServer) bool { return s.Process.Pid == p.PID }) {
 			continue
 		}
-		if len(p.Args) != 3 || filepath.Dir(p.Args[2]) != w.stateDir("sandboxes") {
+		if !w.isKeeper(p) || filepath.Dir(p.Args[2]) != w.stateDir("sandboxes") {
 			return nil, fmt.Errorf("the process %v is left over", p)
 		}
 		id := filepath.Base(p.Args[2])

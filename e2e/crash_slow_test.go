@@ -69,7 +69,7 @@ func TestSlowCrashes(t *testing.T) {
 			r.boxes = vms
 		}
 		r.play()
-		if kill%100 == 0 {
+		if kill%25 == 0 {
 			t.Logf("%d kills in %v", kill, time.Since(start).Round(time.Second))
 		}
 	}
@@ -168,10 +168,11 @@ func (r *crashRound) play() {
 func (r *crashRound) kill(random *rand.Rand, server int) {
 	kind := []string{"server", "keeper", "machine"}[random.IntN(3)]
 	var victims []testkit.Process
-	for _, keeper := range r.home.Keepers() {
-		machine, isVM := crashMachine(keeper)
+	all := crashDescendants()
+	for _, keeper := range all {
+		machine, isVM := crashMachine(keeper, all)
 		switch {
-		case isVM != r.inVMs:
+		case !r.isKeeper(keeper) || isVM != r.inVMs:
 		case kind == "keeper":
 			victims = append(victims, keeper)
 		case kind == "machine" && machine.PID != 0:
