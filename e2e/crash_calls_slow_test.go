@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"sandbox-mcp/internal/testkit"
 )
@@ -37,8 +39,10 @@ func (c *crashCaller) call(tool string, a args, excuse func(text string) bool) *
 	if c.killed.Load() {
 		return nil
 	}
-	if c.callsLeft.Add(-1) == 0 {
-		close(c.due)
+	this, start := crashCall{server: c.index, kind: fmt.Sprint(tool, c.inVMs)}, time.Now()
+	this.sandbox, _ = cmp.Or(a["sandbox"], a["source"], a["parent"]).(string)
+	if a["command"] != "true" && c.callsLeft.Add(-1) == 0 {
+		c.due <- this
 	}
 	c.tell("%d: %s %s", c.index, tool, strings.ReplaceAll(fmt.Sprintf("%.30v", a), "\n", " "))
 	r, err := testkit.Succeeded(c.client.try(c.t.Context(), tool, a))
@@ -46,6 +50,7 @@ func (c *crashCaller) call(tool string, a args, excuse func(text string) bool) *
 	outcome := "calls acknowledged"
 	switch {
 	case err == nil:
+		c.locked(func() { c.took[this.kind] = time.Since(start) })
 	case c.killed.Load() && !strings.Contains(err.Error(), "deadline exceeded"):
 		outcome = "calls cut short"
 	case excuse != nil && excuse(err.Error()):
@@ -144,7 +149,9 @@ func (c *crashCaller) snapshot(box *crashBox) {
 	s := c.anySnapshot()
 	s.turn.Lock()
 	defer s.turn.Unlock()
-	c.replace(&s.crashOutcome, box.holds.with(nil), "snapshot", args{"sandbox": box.name, "snapshot_name": s.name})
+	if c.ensure(box) {
+		c.replace(&s.crashOutcome, box.holds.with(nil), "snapshot", args{"sandbox": box.name, "snapshot_name": s.name})
+	}
 }
 
 func (c *crashCaller) forgetSnapshot(*crashBox) {

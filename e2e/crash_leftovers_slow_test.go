@@ -26,7 +26,7 @@ type crashOrphans struct {
 	reaped  []int             // since the last check
 }
 
-func crashDescendants() []testkit.Process { return testkit.Process{PID: os.Getpid()}.Tree() }
+func crashDescendants() []testkit.Process { return testkit.Process{PID: os.Getpid()}.Tree()[1:] }
 
 func crashChildren() []testkit.Process {
 	return slices.DeleteFunc(crashDescendants(), func(p testkit.Process) bool { return p.Parent != os.Getpid() })

@@ -5,12 +5,9 @@ package e2e
 import (
 	"flag"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -45,12 +42,12 @@ child_max_memory = "256M"
 
 // TestSlowCrashes makes random calls from three servers at once, and kills a
 // server, a keeper or a machine in the midst of them. The seed fixes the calls
-// and the victims, though not how they interleave.
+// and the kinds of victim, though not how the calls interleave.
 func TestSlowCrashes(t *testing.T) {
 	testkit.Check(t, testkit.NeedVM())
 	image, err := busyboxImage()
 	testkit.Check(t, err)
-	w := &crashWorld{t: t, model: newCrashModel(), ports: []int{freePort(t), freePort(t)}, tally: map[string]int{}}
+	w := &crashWorld{t: t, model: newCrashModel(), ports: []int{freePort(t), freePort(t)}, tally: map[string]int{}, took: map[string]time.Duration{}}
 	w.adoptOrphans()
 	w.home = newHome(t, testkit.Options{Config: fmt.Sprintf(crashSettings, image, allowing(registry.Host))})
 	for i := range w.servers {
@@ -64,7 +61,7 @@ func TestSlowCrashes(t *testing.T) {
 
 	start := time.Now()
 	for kill := 1; kill <= *crashKills; kill++ {
-		r := &crashRound{crashWorld: w, number: kill, boxes: containers, due: make(chan struct{})}
+		r := &crashRound{crashWorld: w, number: kill, boxes: containers, due: make(chan crashCall, 1)}
 		if r.inVMs = kill%10 == 0; r.inVMs {
 			r.boxes = vms
 		}
@@ -89,7 +86,8 @@ type crashWorld struct {
 	mu    sync.Mutex // also guards what the boxes hold
 	model crashModel
 	tally map[string]int
-	story []string // of the present round
+	took  map[string]time.Duration // by the last call of each kind
+	story []string                 // of the present round
 }
 
 type crashServer struct {
@@ -122,79 +120,6 @@ func (w *crashWorld) must(err error) {
 	if w.t.Helper(); err != nil {
 		w.t.Fatalf("seed %d: %v\n%s", *crashSeed, err, strings.Join(w.story, "\n"))
 	}
-}
-
-// crashRound is the calls around one kill.
-type crashRound struct {
-	*crashWorld
-	number int
-	boxes  []*crashBox // the last is the one that clones go to
-	inVMs  bool
-
-	callsLeft atomic.Int64
-	due       chan struct{} // closed when callsLeft reaches zero
-	killed    atomic.Bool
-	failure   atomic.Pointer[error]
-}
-
-func (r *crashRound) random(stream int) *rand.Rand {
-	return rand.New(rand.NewPCG(*crashSeed, uint64(r.number)<<8|uint64(stream)))
-}
-
-func (r *crashRound) play() {
-	random := r.random(len(r.servers))
-	r.story = []string{fmt.Sprint("round ", r.number)}
-	r.callsLeft.Store(1 + random.Int64N(16))
-	var callers sync.WaitGroup
-	for i, server := range r.servers {
-		callers.Go((&crashCaller{r, server.client, i, r.random(i)}).run)
-	}
-	<-r.due
-	longest := 100 * time.Millisecond
-	if r.inVMs {
-		longest *= 10
-	}
-	time.Sleep(time.Duration(float64(longest) * math.Pow(random.Float64(), 3))) // calls take from a fraction of a millisecond upwards
-	replaced := random.IntN(len(r.servers))
-	r.kill(random, replaced)
-	callers.Wait()
-	if failure := r.failure.Load(); failure != nil {
-		r.must(*failure)
-	}
-	r.check(replaced, r.boxes)
-}
-
-// kill kills that server, or one of the installation's keepers or machines.
-func (r *crashRound) kill(random *rand.Rand, server int) {
-	kind := []string{"server", "keeper", "machine"}[random.IntN(3)]
-	var victims []testkit.Process
-	all := crashDescendants()
-	for _, keeper := range all {
-		machine, isVM := crashMachine(keeper, all)
-		switch {
-		case !r.isKeeper(keeper) || isVM != r.inVMs:
-		case kind == "keeper":
-			victims = append(victims, keeper)
-		case kind == "machine" && machine.PID != 0:
-			machine.Args = keeper.Args
-			victims = append(victims, machine)
-		}
-	}
-	r.killed.Store(true)
-	if len(victims) == 0 {
-		kind = "server"
-		r.tell("KILL server %d", server)
-		r.servers[server].Kill()
-	} else {
-		victim := victims[random.IntN(len(victims))]
-		victim.Kill()
-		r.tell("KILL %s of %s", kind, victim.Args[2])
-		r.must(testkit.AwaitEnd([]testkit.Process{victim}))
-	}
-	if r.inVMs {
-		kind += " among VMs"
-	}
-	r.locked(func() { r.tally["killed "+kind]++ })
 }
 
 // check follows a kill. It replaces one server, which may be the victim,
