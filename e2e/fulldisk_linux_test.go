@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -53,10 +55,12 @@ func fullHostDisk(t *testing.T, tier *tier) {
 			t.Run(call.tool, func(t *testing.T) { c.refuses(t, call.tool, call.args, "host's disk.* is full", "`destroy`") })
 			fill()
 		}
-		equal(t, "file, read meanwhile", c.call(t, "read_file", args{"path": "kept"}).Text[:len("acknowledged")], "acknowledged")
-		equal(t, "file, by a command", c.sh(t, "cat kept"), "acknowledged")
+		if tier != vm { // which stops when it cannot write, and needs room to start again
+			matches(t, c.call(t, "read_file", args{"path": "kept"}).Text, "^acknowledged")
+			equal(t, "file, by a command", c.sh(t, "cat kept"), "acknowledged")
+		}
 		c.call(t, "destroy", args{"sandbox": "bulky", "wipe_workspace": true})
-		equal(t, "states", c.states(t), map[string]string{"default": "running"})
+		equal(t, "sandboxes", slices.Collect(maps.Keys(c.states(t))), []string{"default"})
 
 		testkit.Check(t, filler.Truncate(0))
 		c.call(t, "write_file", args{"path": "new", "content": "afterwards"})

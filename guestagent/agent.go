@@ -159,7 +159,8 @@ func (a *agent) flushSoon() {
 	if a.machine.OwnKernel() && !a.flushDue.Swap(true) {
 		time.AfterFunc(flushDelay, func() {
 			a.flushDue.Store(false)
-			unix.Sync()
+			unix.Sync() // with whatever the command has mounted
+			flushVolumes()
 		})
 	}
 }
@@ -167,7 +168,7 @@ func (a *agent) flushSoon() {
 // flushNow makes what has been written to files outlive the machine.
 func (a *agent) flushNow() {
 	if a.machine.OwnKernel() {
-		unix.Sync()
+		flushVolumes()
 	}
 }
 

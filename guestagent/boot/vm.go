@@ -170,7 +170,8 @@ func growToFill(dir, device string) error {
 	}
 	defer f.Close()
 	blocks := sectors * 512 / blockSize
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, f.Fd(), resizeFS, uintptr(unsafe.Pointer(&blocks))); errno != 0 {
+	// One that has ever met a write error, as on a full host disk, refuses with EPERM, and works at the size that it has.
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, f.Fd(), resizeFS, uintptr(unsafe.Pointer(&blocks))); errno != 0 && errno != unix.EPERM {
 		return fmt.Errorf("grow the file system on %s: %w", device, errno)
 	}
 	return nil
