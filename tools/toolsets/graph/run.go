@@ -71,12 +71,10 @@ func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 
 // take waits for a step's parents, and gives it an outcome.
 func (r *run) take(ctx context.Context, n *node) {
 	defer close(n.done)
-	for _, parent := range n.parents {
-		<-parent.done
-	}
-	if i := slices.IndexFunc(n.ancestors, func(a *node) bool { return a.outcome.State == failed }); i >= 0 {
-		n.outcome.Reason = n.ancestors[i].ID + " failed"
+	if culprit := n.await(); culprit != "" {
+		n.outcome.Reason = culprit + " failed"
 		r.announce(ctx, n, skipped)
+		r.doomAfter(n, culprit)
 		return
 	}
 	err := cmp.Or(ctx.Err(), n.clash())
@@ -96,6 +94,34 @@ func (r *run) take(ctx context.Context, n *node) {
 	default:
 		n.outcome.Reason = fmt.Sprintf("%.1000s", tools.SecretsOf(ctx).Mask(err.Error()))
 		r.announce(ctx, n, failed)
+		r.doomAfter(n, n.ID)
+	}
+}
+
+// await returns once every parent is done, or at once with the id of an ancestor that has failed.
+func (n *node) await() (culprit string) {
+	for _, parent := range n.parents {
+		select {
+		case culprit = <-n.doomed:
+			return culprit
+		case <-parent.done:
+		}
+	}
+	if len(n.doomed) > 0 {
+		return <-n.doomed
+	}
+	return ""
+}
+
+// doomAfter tells n's children not to run. It comes before n is done.
+func (r *run) doomAfter(n *node, culprit string) {
+	for _, other := range r.nodes {
+		if slices.Contains(other.parents, n) {
+			select {
+			case other.doomed <- culprit:
+			default: // it has a reason already
+			}
+		}
 	}
 }
 

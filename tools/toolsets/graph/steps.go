@@ -32,8 +32,9 @@ type step struct {
 type node struct {
 	step
 	parents   []*node
-	ancestors []*node // each after its own
-	after     map[*node]bool
+	ancestors []*node        // each after its own
+	after     map[*node]bool // the same, as a set
+	doomed    chan string    // takes the id of an ancestor that failed
 
 	// These are set before done is closed.
 	outcome        outcome
@@ -56,7 +57,7 @@ func arrange(steps []step) (nodes []*node, _ error) {
 		if byID[s.ID] != nil {
 			return nil, fmt.Errorf("two steps have the id %q; give each its own", s.ID)
 		}
-		byID[s.ID] = &node{step: s, outcome: outcome{ID: s.ID, State: waiting}, done: make(chan struct{})}
+		byID[s.ID] = &node{step: s, outcome: outcome{ID: s.ID, State: waiting}, done: make(chan struct{}), doomed: make(chan string, 1)}
 		nodes = append(nodes, byID[s.ID])
 	}
 	for _, n := range nodes {
