@@ -111,7 +111,8 @@ func (h Host) Match(p Pattern, dir string, args []string, secret func(path strin
 		if i < len(p.args) {
 			w = p.args[i]
 		}
-		if text, exact := w.text(); exact && arg != text || !exact && !(w.spans(arg) && h.harmless(w, arg, dir, secret)) {
+		text, exact := w.text()
+		if fits := exact && arg == text || !exact && w.spans(arg) && h.harmless(w, arg, dir, secret); !fits {
 			return Command{}, false
 		}
 	}

@@ -90,7 +90,7 @@ func firstWord(line string) (w word, rest string, _ error) {
 			if text, line, closed = strings.Cut(line, first); !closed {
 				return w, "", fmt.Errorf("a %s is not closed", first)
 			}
-		case strings.Contains("|&;<>()$`", first):
+		case strings.ContainsAny(first, "|&;<>()$`"):
 			return w, "", fmt.Errorf("no shell runs it, so %s would mean nothing; allow each program by itself, or quote the character", first)
 		}
 		w.pieces[len(w.pieces)-1] += text

@@ -8,9 +8,9 @@ import (
 
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/tools"
+	"sandbox-mcp/tools/toolsets/desktop"
 	"sandbox-mcp/tools/toolsets/graph"
 	"sandbox-mcp/tools/toolsets/host"
-	"sandbox-mcp/tools/toolsets/desktop"
 	"sandbox-mcp/tools/toolsets/web"
 )
 
