@@ -5,6 +5,8 @@ package e2e
 import (
 	"flag"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -66,7 +68,8 @@ func TestSlowCrashes(t *testing.T) {
 			r.boxes = vms
 		}
 		r.play()
-		if kill%25 == 0 {
+		if kill%100 == 0 {
+			w.must(os.Chtimes(filepath.Dir(w.home.Command().Path), time.Time{}, time.Now())) // or other tests drop the binary as unused
 			t.Logf("%d kills in %v", kill, time.Since(start).Round(time.Second))
 		}
 	}

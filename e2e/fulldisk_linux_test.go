@@ -40,6 +40,7 @@ func fullHostDisk(t *testing.T, tier *tier) {
 		testkit.Check(t, os.WriteFile(filepath.Join(home.Project, "large"), []byte(large), 0o644))
 		c.call(t, "write_file", args{"path": "kept", "content": "acknowledged"})
 		c.call(t, "snapshot", args{"snapshot_name": "before"})
+		c.call(t, "snapshot", args{"snapshot_name": "unwanted", "workspace": false})
 		c.call(t, "write_file", args{"sandbox": "bulky", "path": "large", "content": large})
 
 		fill()
@@ -60,6 +61,8 @@ func fullHostDisk(t *testing.T, tier *tier) {
 			equal(t, "file, by a command", c.sh(t, "cat kept"), "acknowledged")
 		}
 		c.call(t, "destroy", args{"sandbox": "bulky", "wipe_workspace": true})
+		c.call(t, "delete_snapshot", args{"snapshot_name": "unwanted"})
+		c.cli(t, "prune")
 		equal(t, "sandboxes", slices.Collect(maps.Keys(c.states(t))), []string{"default"})
 
 		testkit.Check(t, filler.Truncate(0))

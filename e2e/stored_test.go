@@ -174,3 +174,16 @@ func TestKeeperOfAnotherProtocol(t *testing.T) {
 		})
 	}
 }
+
+func TestAFolderWithNoRecordIsCollectedUnlessItHoldsWork(t *testing.T) {
+	c, dir := storedHome(t)
+	for _, path := range []string{"claimed/data", "claimed/unused", "begun/waiting-1/data", "worked-in/data"} {
+		testkit.Check(t, os.MkdirAll(filepath.Join(dir, "sandboxes", path), 0o700))
+	}
+	eventually(t, "collection", func() bool {
+		c.cli(t, "prune")
+		return !hostfs.Exists(dir+"/sandboxes/claimed") && !hostfs.Exists(dir+"/sandboxes/begun")
+	})
+	equal(t, "the folder with work stays", hostfs.Exists(dir+"/sandboxes/worked-in/data"), true)
+	c.stillFurnished(t)
+}

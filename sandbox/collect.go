@@ -74,9 +74,7 @@ func (m *Manager) collectWithin(ctx context.Context, patience time.Duration, tho
 
 func moveInto(bin string, paths []string) error {
 	for _, path := range paths {
-		if err := os.MkdirAll(bin, 0o700); err != nil {
-			return err
-		}
+		_ = os.MkdirAll(bin, 0o700)                                                                           // on a full disk the rename fails too
 		if err := os.Rename(path, filepath.Join(bin, newID())); err != nil && hostfs.RemoveAll(path) != nil { // the cache may be on another disk
 			return err
 		}

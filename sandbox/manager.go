@@ -69,8 +69,8 @@ func newID() string { return strings.ToLower(rand.Text()[:12]) }
 // discard takes path away at once, and frees its space in the background.
 func (m *Manager) discard(path string) error {
 	trash := m.path("trash", newID())
-	if err := os.MkdirAll(filepath.Dir(trash), 0o700); err != nil {
-		return err
+	if os.MkdirAll(filepath.Dir(trash), 0o700) != nil { // as on a full disk
+		return hostfs.RemoveAll(path)
 	}
 	if err := os.Rename(path, trash); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -38,7 +38,7 @@ func (s *Store) rebuild(ctx context.Context, damage error) error {
 		if err := os.Rename(s.path, aside); err != nil {
 			return err
 		}
-		notes.Addf(ctx, "The state file was damaged and has been rebuilt from its journal. The damaged one is kept as %s.", aside)
+		notes.Addf(ctx, "The state file was damaged and has been rebuilt from its journal. The damaged one is kept as %s. The cause: %v.", aside, damage)
 	}
 	hostfs.ExcludeFromBackups(filepath.Dir(s.path))
 	return os.Rename(fresh, s.path)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,7 +40,7 @@ func TestADamagedFileIsSetAsideAndRebuilt(t *testing.T) {
 		s := Open(dir)
 		from := rapid.SampledFrom([]int{0, 1, headers, headers + 9}).Draw(r, "from")
 		noise := rapid.SliceOfN(rapid.Byte(), 0, 64).Draw(r, "noise") // none cuts the file short
-		damaged := append(whole[:from:from], bytes.Repeat(noise, len(whole)/max(1, len(noise)))...)
+		damaged := slices.Concat(whole[:from], bytes.Repeat(noise, len(whole)/max(1, len(noise))))
 		check(t, os.WriteFile(s.path, damaged, 0o600))
 
 		if rapid.Bool().Draw(r, "write first") {
