@@ -30,7 +30,7 @@ func (c *client) snapshots(t *testing.T) map[string]int64 {
 	testkit.Check(t, json.Unmarshal(c.call(t, "list_snapshots", nil).Structured, &list))
 	sizes := map[string]int64{}
 	for _, s := range list.Snapshots {
-		sizes[s.Name] = int64(s.Size)
+		sizes[s.Name] = s.Size
 	}
 	return sizes
 }
@@ -193,10 +193,10 @@ func TestKilledRestoreIsWholeOrNotAtAll(t *testing.T) {
 	testkit.Check(t, restore("two").Run())
 	whole := time.Since(started)
 	const kills = 12 // spread over the second half, where the volumes change hands
-	for i := range time.Duration(kills) {
+	for i := range kills {
 		cmd := restore(names[i%2])
 		testkit.Check(t, cmd.Start())
-		time.Sleep(whole/2 + whole/2*i/kills)
+		time.Sleep(whole/2 + whole/2/kills*time.Duration(i))
 		_, _ = cmd.Process.Kill(), cmd.Wait() // it may have finished
 		c.cli(t, "stop", "--all")
 		matches(t, c.sh(t, "echo $(cat /etc/which which) $WHICH"), "^(one one one|two two two)$")

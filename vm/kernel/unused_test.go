@@ -12,8 +12,8 @@ import (
 func TestUnusedSparesTheLastUsed(t *testing.T) {
 	cache := t.TempDir()
 	dir := func(name string) string { return filepath.Join(cache, "kernel", name) }
-	for name, hours := range map[string]time.Duration{"amd64-old": 9, "amd64-again": 9, "amd64-recent": 1, "arm64-only": 9, "amd64-next.partial": 9} {
-		if err := errors.Join(os.MkdirAll(dir(name), 0o700), os.Chtimes(dir(name), time.Time{}, time.Now().Add(-hours*time.Hour))); err != nil {
+	for name, hours := range map[string]int{"amd64-old": 9, "amd64-again": 9, "amd64-recent": 1, "arm64-only": 9, "amd64-next.partial": 9} {
+		if err := errors.Join(os.MkdirAll(dir(name), 0o700), os.Chtimes(dir(name), time.Time{}, time.Now().Add(-time.Duration(hours)*time.Hour))); err != nil {
 			t.Fatal(err)
 		}
 	}
