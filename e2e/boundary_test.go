@@ -51,7 +51,7 @@ func boundaryConfined(t *testing.T, c *client) {
 	for _, test := range []struct{ what, command, want string }{
 		{"the host's variables", "{ env; cat /proc/[0-9]*/environ; } 2>/dev/null | grep -ac canary", "0"},
 		{"the contents of homes", "find /home /root -mindepth 1 ! -name .bashrc ! -name .profile ! -path '/root/.cache*' ! -type d", ""},
-		{"the host's sockets", "find /run /tmp /dev -type s ! -name 'sandbox-*'", ""},
+		{"the host's sockets", "find /run /tmp /dev -type s ! -path '/run/sandbox-*'", ""},
 		{"interfaces", "sed -n 's/^ *\\(.*\\):.*/\\1/p' /proc/net/dev | grep -c '^e'", "0"},
 		{"seccomp mode", "sed -n 's/^Seccomp:\t//p' /proc/self/status", "2"},
 		{"the owner of a file of the host's root", "stat -c %u /proc/version", strings.TrimSpace(string(overflow))},
