@@ -74,7 +74,12 @@ func (c *client) browse(t *testing.T, a args) string {
 
 func (c *client) awaitScript(t *testing.T, expression, want string) {
 	t.Helper()
-	eventually(t, expression+" to be "+want, func() bool { return c.browse(t, args{"action": "evaluate", "expression": expression}) == want })
+	testkit.Check(t, testkit.Poll(func() error {
+		if got := c.browse(t, args{"action": "evaluate", "expression": expression}); got != want {
+			return fmt.Errorf("%s is %q, not %q", expression, got, want)
+		}
+		return nil
+	}))
 }
 
 func (c *client) screenshot(t *testing.T, a args) image.Image {
@@ -87,7 +92,7 @@ func (c *client) screenshot(t *testing.T, a args) image.Image {
 }
 
 func TestSlowDesktop(t *testing.T) {
-	c := patient(t, host.project(t).With(desktopToolsets))
+	c := patient(t, ordinary.project(t).With(desktopToolsets))
 	if r := c.install(t, "apt", desktopPackages(t)); r.Exit() != 0 {
 		t.Fatal(r)
 	}

@@ -6,17 +6,13 @@ import (
 	"fmt"
 	"image"
 	"sync"
-	"time"
 	"unicode/utf8"
 
 	"sandbox-mcp/tools"
 	"sandbox-mcp/tools/toolsets/desktop/x11"
 )
 
-const (
-	maxTyped   = 10000                  // characters
-	focusDelay = 100 * time.Millisecond // for the window manager to act on a click
-)
+const maxTyped = 10000 // characters
 
 type inputInput struct {
 	Action    string `arg:"action" enum:"click,double_click,move,drag,scroll,type,key"`
@@ -117,7 +113,6 @@ func (in inputInput) perform(c *x11.Conn, points []image.Point, chords []x11.Cho
 			if err := c.Click(x11.Left, 1); err != nil {
 				return err
 			}
-			time.Sleep(focusDelay)
 		}
 		return c.Press(chords)
 	}

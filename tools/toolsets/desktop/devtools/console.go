@@ -15,6 +15,7 @@ type entry struct {
 	time         float64
 	values       []remoteObject
 	prefix       string
+	realm        int // the frame's context, to which the values belong
 }
 
 // Console returns the document's newest messages, oldest first, that fit in about size bytes,
@@ -37,24 +38,38 @@ func (p *Page) Console(ctx context.Context, onlyErrors bool, size int) (lines []
 		return nil, 0, err
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(a.time, b.time) })
+	p.expandAll(ctx, entries, size)
 	for _, e := range slices.Backward(entries) {
 		if size <= 0 {
 			break
 		}
-		line := p.format(ctx, e)
+		line := e.String()
 		lines, size = append(lines, line), size-len(line)-1
 	}
 	slices.Reverse(lines)
 	return lines, len(entries) - len(lines), context.Cause(ctx)
 }
 
+func (p *Page) expandAll(ctx context.Context, entries []entry, size int) {
+	realms := map[int][]*remoteObject{}
+	for _, e := range slices.Backward(entries) {
+		for i := range e.values {
+			realms[e.realm] = append(realms[e.realm], &e.values[i])
+		}
+	}
+	for _, values := range realms {
+		_ = p.expand(ctx, size, values...) // its frame may have gone
+	}
+}
+
 func readEntry(e Event) (_ entry, ok bool) {
 	var m struct {
-		Type             string
-		Args             []remoteObject
-		Timestamp        float64
-		ExceptionDetails exceptionDetails
-		Entry            struct {
+		Type               string
+		ExecutionContextID int
+		Args               []remoteObject
+		Timestamp          float64
+		ExceptionDetails   exceptionDetails
+		Entry              struct {
 			Level, Text, URL string
 			Timestamp        float64
 		}
@@ -65,11 +80,11 @@ func readEntry(e Event) (_ entry, ok bool) {
 	switch e.Method {
 	case "Runtime.consoleAPICalled":
 		if m.Type == "assert" {
-			return entry{level: "error", time: m.Timestamp, prefix: "Assertion failed:", values: m.Args}, true
+			return entry{level: "error", time: m.Timestamp, prefix: "Assertion failed:", values: m.Args, realm: m.ExecutionContextID}, true
 		}
-		return entry{level: m.Type, time: m.Timestamp, values: m.Args}, m.Type != "endGroup"
+		return entry{level: m.Type, time: m.Timestamp, values: m.Args, realm: m.ExecutionContextID}, m.Type != "endGroup"
 	case "Runtime.exceptionThrown":
-		thrown := entry{level: "error", time: m.Timestamp, prefix: m.ExceptionDetails.Text}
+		thrown := entry{level: "error", time: m.Timestamp, prefix: m.ExceptionDetails.Text, realm: m.ExceptionDetails.ExecutionContextID}
 		if m.ExceptionDetails.URL != "" {
 			thrown.where = fmt.Sprintf("%s:%d", m.ExceptionDetails.URL, m.ExceptionDetails.LineNumber+1)
 		}
@@ -83,15 +98,10 @@ func readEntry(e Event) (_ entry, ok bool) {
 	return entry{}, false
 }
 
-func (p *Page) format(ctx context.Context, e entry) string {
-	const maxValues = 20
+func (e entry) String() string {
 	words := []string{"[" + e.level + "]", e.prefix}
-	for _, value := range e.values[:min(len(e.values), maxValues)] {
-		shown, err := p.show(ctx, value)
-		if err != nil {
-			shown = value.String()
-		}
-		words = append(words, shown)
+	for _, value := range e.values {
+		words = append(words, value.String())
 	}
 	if e.where != "" && !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, e.where) }) {
 		words = append(words, "("+e.where+")")

@@ -54,7 +54,7 @@ func FuzzMessages(f *testing.F) {
 		for _, text := range []string{first, second} {
 			var m message
 			if json.Unmarshal([]byte(text), &m) == nil {
-				if e, ok := readEntry(m.Event); ok && !strings.HasPrefix(page.format(t.Context(), e), "[") {
+				if e, ok := readEntry(m.Event); ok && !strings.HasPrefix(e.String(), "[") {
 					t.Errorf("%s has no level", text)
 				}
 			}

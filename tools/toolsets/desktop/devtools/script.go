@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -37,9 +38,9 @@ func (o remoteObject) String() string {
 }
 
 type exceptionDetails struct {
-	Text, URL  string
-	LineNumber int
-	Exception  *remoteObject
+	Text, URL                      string
+	LineNumber, ExecutionContextID int
+	Exception                      *remoteObject
 }
 
 func (e *exceptionDetails) Error() string {
@@ -68,13 +69,25 @@ func evaluate[T any](ctx context.Context, p *Page, expression string) (out T, _ 
 	return out, err
 }
 
-// show writes a value out: a string as it is, and an object as JSON.
-func (p *Page) show(ctx context.Context, o remoteObject) (string, error) {
-	if o.ObjectID == "" || o.Type != "object" || o.Subtype == "error" {
-		return o.String(), nil
+// expand describes the plain objects among values as JSON, until they fill size bytes.
+// They must be of one frame. It takes one round trip, however many they are.
+func (p *Page) expand(ctx context.Context, size int, values ...*remoteObject) error {
+	values = slices.DeleteFunc(values, func(o *remoteObject) bool { return o.ObjectID == "" || o.Type != "object" || o.Subtype == "error" })
+	if len(values) == 0 {
+		return nil
 	}
-	shown, err := p.run(ctx, "Runtime.callFunctionOn", params{"objectId": o.ObjectID, "functionDeclaration": showScript, "returnByValue": true})
-	return shown.String(), err
+	arguments := []params{{"value": size}}
+	for _, o := range values {
+		arguments = append(arguments, params{"objectId": o.ObjectID})
+	}
+	result, err := p.run(ctx, "Runtime.callFunctionOn",
+		params{"objectId": values[0].ObjectID, "functionDeclaration": showScript, "arguments": arguments, "returnByValue": true})
+	var texts []string
+	_ = json.Unmarshal(result.Value, &texts) // without them, the browser's descriptions stand
+	for i, text := range texts[:min(len(texts), len(values))] {
+		values[i].Description = cmp.Or(text, values[i].Description)
+	}
+	return err
 }
 
 // Evaluate runs JavaScript as the DevTools console does, and returns the value of its last expression.
@@ -88,10 +101,10 @@ func (p *Page) Evaluate(ctx context.Context, script string) (string, error) {
 		result, err = p.run(ctx, "Runtime.callFunctionOn",
 			params{"objectId": result.ObjectID, "functionDeclaration": "function () { return this }", "awaitPromise": true})
 	}
-	if err != nil {
-		return "", err
+	if err == nil {
+		err = p.expand(ctx, MaxText, &result)
 	}
-	return p.show(ctx, result)
+	return result.String(), err
 }
 
 // outcome is what a function of elements.js returns.

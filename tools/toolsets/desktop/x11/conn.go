@@ -21,6 +21,7 @@ const (
 	opInternAtom             = 16
 	opGetProperty            = 20
 	opSendEvent              = 25
+	opQueryPointer           = 38
 	opGetInputFocus          = 43
 	opGetImage               = 73
 	opQueryExtension         = 98
