@@ -15,7 +15,7 @@ func desktopRows() []row {
 			return nil, err
 		}
 		imported, err = timings(30, func() (time.Duration, error) {
-			r, err := c.call("exec", args{"command": "import -silent -display :77 -window root /dev/shm/shot.png"})
+			r, err := c.call("exec", args{"command": "DISPLAY=:77 import -silent -window root /dev/shm/shot.png"})
 			if err != nil {
 				return 0, err
 			}

@@ -6,13 +6,17 @@ import (
 	"fmt"
 	"image"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"sandbox-mcp/tools"
 	"sandbox-mcp/tools/toolsets/desktop/x11"
 )
 
-const maxTyped = 10000 // characters
+const (
+	maxTyped   = 10000                  // characters
+	focusDelay = 100 * time.Millisecond // for the window manager to follow the pointer
+)
 
 type inputInput struct {
 	Action    string `arg:"action" enum:"click,double_click,move,drag,scroll,type,key"`
@@ -113,6 +117,7 @@ func (in inputInput) perform(c *x11.Conn, points []image.Point, chords []x11.Cho
 			if err := c.Click(x11.Left, 1); err != nil {
 				return err
 			}
+			time.Sleep(focusDelay)
 		}
 		return c.Press(chords)
 	}

@@ -68,7 +68,7 @@ func readEntry(e Event) (_ entry, ok bool) {
 		ExecutionContextID int
 		Args               []remoteObject
 		Timestamp          float64
-		ExceptionDetails   exceptionDetails
+		ExceptionDetails   scriptError
 		Entry              struct {
 			Level, Text, URL string
 			Timestamp        float64

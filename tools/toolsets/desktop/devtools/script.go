@@ -37,13 +37,13 @@ func (o remoteObject) String() string {
 	return cmp.Or(o.Description, string(o.Value), o.Type)
 }
 
-type exceptionDetails struct {
+type scriptError struct {
 	Text, URL                      string
 	LineNumber, ExecutionContextID int
 	Exception                      *remoteObject
 }
 
-func (e *exceptionDetails) Error() string {
+func (e *scriptError) Error() string {
 	if e.Exception == nil {
 		return fmt.Sprintf("%.2000s", e.Text)
 	}
@@ -53,7 +53,7 @@ func (e *exceptionDetails) Error() string {
 func (p *Page) run(ctx context.Context, method string, arguments params) (remoteObject, error) {
 	res, err := call[struct {
 		Result           remoteObject
-		ExceptionDetails *exceptionDetails
+		ExceptionDetails *scriptError
 	}](ctx, p.Session, method, arguments)
 	if err == nil && res.ExceptionDetails != nil {
 		err = res.ExceptionDetails

@@ -21,7 +21,6 @@ const (
 	opInternAtom             = 16
 	opGetProperty            = 20
 	opSendEvent              = 25
-	opQueryPointer           = 38
 	opGetInputFocus          = 43
 	opGetImage               = 73
 	opQueryExtension         = 98
@@ -145,8 +144,8 @@ func (c *Conn) await() (head packet, bodySize int64, _ error) {
 	return head, 0, errMalformed
 }
 
-func (c *Conn) call(op, detail byte, words ...uint32) (head packet, body []byte, _ error) {
-	c.send(op, detail, words...)
+func (c *Conn) call(op byte, words ...uint32) (head packet, body []byte, _ error) {
+	c.send(op, 0, words...)
 	head, size, err := c.await()
 	if err != nil {
 		return head, nil, err
@@ -161,7 +160,7 @@ func (c *Conn) call(op, detail byte, words ...uint32) (head packet, body []byte,
 
 // sync returns once the server has carried out every request.
 func (c *Conn) sync() error {
-	_, _, err := c.call(opGetInputFocus, 0)
+	_, _, err := c.call(opGetInputFocus)
 	return err
 }
 

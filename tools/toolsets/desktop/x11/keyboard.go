@@ -25,7 +25,7 @@ type layout struct {
 
 func (c *Conn) readLayout() (layout, error) {
 	count := int(c.maxKey-c.minKey) + 1
-	head, body, err := c.call(opGetKeyboardMapping, 0, uint32(c.minKey)|uint32(count)<<8)
+	head, body, err := c.call(opGetKeyboardMapping, uint32(c.minKey)|uint32(count)<<8)
 	if err != nil {
 		return layout{}, err
 	}
@@ -119,7 +119,7 @@ func (c *Conn) awaitProgram() error {
 	const moment, patience, poll = 200 * time.Millisecond, 10 * time.Second, 2 * time.Millisecond
 	var active, protocols, ping uint32
 	for name, atom := range map[string]*uint32{"_NET_ACTIVE_WINDOW": &active, "WM_PROTOCOLS": &protocols, "_NET_WM_PING": &ping} {
-		head, _, err := c.call(opInternAtom, 0, named(name)...)
+		head, _, err := c.call(opInternAtom, named(name)...)
 		if err != nil {
 			return err
 		}
@@ -146,7 +146,7 @@ func (c *Conn) awaitProgram() error {
 // property returns a window's list of atoms or windows, which is empty if the window has gone.
 func (c *Conn) property(window, name uint32) (values []uint32) {
 	const anyType, maxValues = 0, 64
-	_, body, _ := c.call(opGetProperty, 0, window, name, anyType, 0, maxValues)
+	_, body, _ := c.call(opGetProperty, window, name, anyType, 0, maxValues)
 	for word := range slices.Chunk(body, 4) {
 		values = append(values, order.Uint32(word))
 	}

@@ -27,10 +27,10 @@ var namedKeys = []struct {
 	names string
 	sym   Keysym
 }{
-	{"ctrl control controll", 0xffe3}, {"shift shiftl", shift}, {"alt option altl", 0xffe9}, {"super meta cmd win superl", 0xffeb},
+	{"ctrl control control_l", 0xffe3}, {"shift shift_l", shift}, {"alt option alt_l", 0xffe9}, {"super meta cmd win super_l", 0xffeb},
 	{"enter return", enter}, {"tab", tab}, {"escape esc", 0xff1b}, {"backspace", 0xff08}, {"delete del", 0xffff}, {"insert", 0xff63},
 	{"left arrowleft", 0xff51}, {"up arrowup", 0xff52}, {"right arrowright", 0xff53}, {"down arrowdown", 0xff54},
-	{"home", 0xff50}, {"end", 0xff57}, {"pageup prior", 0xff55}, {"pagedown next", 0xff56}, {"menu", 0xff67},
+	{"home", 0xff50}, {"end", 0xff57}, {"pageup page_up prior", 0xff55}, {"pagedown page_down next", 0xff56}, {"menu", 0xff67},
 	{"space", ' '}, {"plus", '+'}, {"minus", '-'}, {"equal", '='}, {"comma", ','}, {"period", '.'}, {"slash", '/'},
 }
 
@@ -95,7 +95,7 @@ func parseKey(name string) (Keysym, error) {
 	if r, size := utf8.DecodeRuneInString(name); size > 0 && size == len(name) {
 		return keysymOf(r)
 	}
-	plain := strings.ReplaceAll(strings.ToLower(name), "_", "")
+	plain := strings.ToLower(name)
 	if digits, ok := strings.CutPrefix(plain, "f"); ok {
 		if n, _ := strconv.Atoi(digits); n >= 1 && n <= 12 {
 			return f1 + Keysym(n-1), nil

@@ -3,7 +3,6 @@ package x11
 import (
 	"errors"
 	"image"
-	"time"
 )
 
 // Button is a button of the mouse. The wheel's notches are clicks too.
@@ -39,7 +38,7 @@ type event struct {
 // fake plays events as if they came from the devices, and returns when the server has.
 func (c *Conn) fake(events ...event) error {
 	if c.xtest == 0 {
-		head, _, err := c.call(opQueryExtension, 0, named("XTEST")...)
+		head, _, err := c.call(opQueryExtension, named("XTEST")...)
 		if err != nil {
 			return err
 		}
@@ -59,27 +58,11 @@ func (c *Conn) Move(to image.Point) error { return c.fake(event{kind: motion, at
 
 // Click clicks where the pointer is.
 func (c *Conn) Click(b Button, times int) error {
+	var events []event
 	for range times {
-		if err := c.fake(event{kind: buttonPress, detail: byte(b)}, event{kind: buttonRelease, detail: byte(b), delay: 2}); err != nil {
-			return err
-		}
-		if err := c.awaitRelease(); err != nil {
-			return err
-		}
+		events = append(events, event{kind: buttonPress, detail: byte(b)}, event{kind: buttonRelease, detail: byte(b), delay: 2})
 	}
-	return nil
-}
-
-// awaitRelease waits until no button is down. The window manager holds the pointer's events
-// back at a press, until it has given the focus, and a click queued behind that can be lost.
-func (c *Conn) awaitRelease() error {
-	const buttons, patience = 0x1f00, 2 * time.Second
-	for start := time.Now(); time.Since(start) < patience; time.Sleep(time.Millisecond) {
-		if head, _, err := c.call(opQueryPointer, 0, c.root); err != nil || head.word(24)&buttons == 0 {
-			return err
-		}
-	}
-	return nil
+	return c.fake(events...)
 }
 
 // Drag moves the pointer with a button held, in steps, since programs take a jump for no drag.
