@@ -73,6 +73,19 @@ soak: build
 	scripts/install-packages test
 	$(TEST) -timeout 0 -tags slow -run '^TestSlowCrashes$$' -v ./e2e -kills $(KILLS) -seed $(SEED)
 
+# Each decoder's fuzz test in turn, for FUZZTIME. `make test` runs only their seeds.
+.PHONY: fuzz load
+FUZZTIME ?= 20s
+fuzz: agent
+	git grep -o '^func Fuzz[A-Za-z0-9]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$$(dirname $$file)" || exit; done
+
+# Hundreds of sandboxes and 100,000 calls, on the binary and on one with the race detector, which takes a C compiler.
+load: build
+	scripts/install-packages test
+	CGO_ENABLED=1 $(BUILD) -race -tags prebuilt -o bin/sandbox-mcp-race .
+	go test -count=1 -timeout 60m -tags load -run '^TestLoad' -v ./e2e
+
 # BENCH is a regular expression for the rows to measure.
 bench: build
 	scripts/install-packages bench

@@ -123,6 +123,7 @@ func (p *Project) stop(ctx context.Context, record state.Sandbox) error {
 
 // Stop stops a sandbox and keeps everything on its disks.
 func (p *Project) Stop(ctx context.Context, name string) error {
+	defer p.interruptIfBusy(ctx, name)()
 	return p.change(ctx, name, func(record state.Sandbox) error { return p.stop(ctx, record) })
 }
 
@@ -134,7 +135,7 @@ func (p *Project) dropSystem(dir keeper.Dir) error {
 // Reset stops a sandbox and drops its system layer, so that it next starts as
 // its image, which is the snapshot that it was last restored from, if any.
 func (p *Project) Reset(ctx context.Context, name string, wipeWorkspace bool) (res Restored, err error) {
-	err = p.change(ctx, name, func(record state.Sandbox) error {
+	err = p.changeUnlessBusy(ctx, name, func(record state.Sandbox) error {
 		res.Image = record.Image
 		if err := refuseChild(record, "reset"); err != nil {
 			return err
@@ -160,7 +161,7 @@ func (p *Project) Reset(ctx context.Context, name string, wipeWorkspace bool) (r
 
 // Destroy removes a sandbox. Unless it is wiped, the workspace waits for the next of that name.
 func (p *Project) Destroy(ctx context.Context, name string, wipeWorkspace bool) error {
-	return p.change(ctx, name, func(record state.Sandbox) error {
+	return p.changeUnlessBusy(ctx, name, func(record state.Sandbox) error {
 		if err := p.stop(ctx, record); err != nil || record.Child != nil { // a child leaves nothing
 			return err
 		}

@@ -51,7 +51,7 @@ func (o execOutput) text() string {
 		text = withLine(text, "[stderr]\n"+o.Stderr)
 	}
 	switch {
-	case o.TimedOut:
+	case o.TimedOut && o.ExitCode != nil:
 		return withLine(text, fmt.Sprintf("[timed out and was killed; exit code %d]", *o.ExitCode))
 	case o.ExitCode != nil && (*o.ExitCode != 0 || text == ""):
 		return withLine(text, fmt.Sprintf("[exit code %d]", *o.ExitCode))

@@ -68,10 +68,7 @@ func (s *Service) Call(ctx context.Context, tool Tool, arguments json.RawMessage
 	go func() {
 		defer cancel()
 		defer close(t.done)
-		out, err := runRecovered(work, s, tool, arguments)
-		adviseOnWrite(work, err)
-		s.adviseOnHostDisk(work, err)
-		t.result = render(out, err, advice.Take()).masked(secrets)
+		t.result = runRecovered(work, s, tool, arguments, advice).masked(secrets)
 	}()
 	var overdue <-chan time.Time
 	if s.Lasting {
@@ -92,14 +89,18 @@ func (s *Service) Call(ctx context.Context, tool Tool, arguments json.RawMessage
 	}
 }
 
-func runRecovered(ctx context.Context, s *Service, tool Tool, arguments json.RawMessage) (out reply, err error) {
+// runRecovered covers the rendering too, which reads what a guest has said.
+func runRecovered(ctx context.Context, s *Service, tool Tool, arguments json.RawMessage, advice *notes.List) (res Result) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			slog.Error("panic", "tool", tool.Name, "cause", cause, "stack", debug.Stack())
-			err = fmt.Errorf("%s met a fault in sandbox-mcp (%v); the other tools still work", tool.Name, cause)
+			res = Failure(fmt.Errorf("%s met a fault in sandbox-mcp (%v); the other tools still work", tool.Name, cause))
 		}
 	}()
-	return tool.run(ctx, s, arguments)
+	out, err := tool.run(ctx, s, arguments)
+	adviseOnWrite(ctx, err)
+	s.adviseOnHostDisk(ctx, err)
+	return render(out, err, advice.Take())
 }
 
 // timeLeft is how long a handler may wait and still answer its caller. It is

@@ -52,8 +52,11 @@ func (n *network) serveDNS(queries *net.UDPConn) {
 	pending := make(chan struct{}, maxPending)
 	for packet := make([]byte, 1500); ; {
 		size, from, err := queries.ReadFromUDPAddrPort(packet)
-		var query dnsmessage.Message
-		if err != nil || query.Unpack(packet[:size]) != nil || query.Response || len(query.Questions) != 1 {
+		if err != nil {
+			continue
+		}
+		query, ok := readQuery(packet[:size])
+		if !ok {
 			continue
 		}
 		pending <- struct{}{}
@@ -65,6 +68,11 @@ func (n *network) serveDNS(queries *net.UDPConn) {
 			}
 		}()
 	}
+}
+
+func readQuery(packet []byte) (query dnsmessage.Message, ok bool) {
+	ok = query.Unpack(packet) == nil && !query.Response && len(query.Questions) == 1
+	return query, ok
 }
 
 // answer has only IPv4 addresses to give. It asks the keeper each time, so a new approval counts at once.

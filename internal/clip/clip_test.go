@@ -103,3 +103,13 @@ func TestLastLines(t *testing.T) {
 		}
 	})
 }
+
+func FuzzText(f *testing.F) {
+	f.Add([]byte("a\xe2\x82"), []byte("\x82\x00"), int64(-1), "\xff", uint8(3))
+	f.Fuzz(func(t *testing.T, head, tail []byte, omitted int64, file string, limit uint8) {
+		text, _ := Output{Head: head, Tail: tail, Omitted: omitted, File: file}.Text(int(limit))
+		if !utf8.ValidString(text) || strings.Contains(text, "\x00") || len(text) > 3*(int(limit)+200)+100 {
+			t.Errorf("%q", text)
+		}
+	})
+}

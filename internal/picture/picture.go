@@ -3,6 +3,7 @@ package picture
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"image"
 	_ "image/gif" // decoded only
@@ -20,6 +21,8 @@ const (
 	// What is decoded is bounded, since a small file can claim any size.
 	maxSourcePixels = 64e6
 	maxSourceSide   = 60000
+	// A scan of a progressive JPEG takes a dozen bytes, and a pass over every pixel. Encoders write about ten.
+	maxScans = 256
 )
 
 // decoding keeps to one picture in memory at a time.
@@ -51,10 +54,19 @@ func Fit(data []byte) (*Picture, error) {
 	if max(size.X, size.Y) > maxSourceSide || size.X*size.Y > maxSourcePixels {
 		return nil, fmt.Errorf("it has %dx%d pixels, over the limit of 64 million or %d a side; shrink it in the sandbox", size.X, size.Y, maxSourceSide)
 	}
+	if size.X <= 0 || size.Y <= 0 {
+		return nil, errors.New("it has no pixels")
+	}
+	encoded := data
+	if format == "jpeg" {
+		encoded = firstScans(data)
+	}
 	decoding.Lock()
 	defer decoding.Unlock()
-	source, _, err := image.Decode(bytes.NewReader(data)) // a damaged one would fail the model's whole request
-	if err != nil {
+	source, _, err := image.Decode(bytes.NewReader(encoded)) // a damaged one would fail the model's whole request
+	if err != nil && len(encoded) < len(data) {
+		return nil, fmt.Errorf("it is damaged, or has over %d scans, which is the limit; save it again in the sandbox", maxScans)
+	} else if err != nil {
 		return nil, err
 	}
 	p := &Picture{Data: data, MIMEType: "image/" + format, Size: size, Original: size}
@@ -64,11 +76,22 @@ func Fit(data []byte) (*Picture, error) {
 		scaled := image.NewRGBA(image.Rectangle{Max: p.Size})
 		draw.Draw(scaled, scaled.Rect, image.White, image.Point{}, draw.Src) // JPEG has no transparency
 		draw.ApproxBiLinear.Scale(scaled, scaled.Rect, source, source.Bounds(), draw.Over, nil)
-		var encoded bytes.Buffer
-		if err := jpeg.Encode(&encoded, scaled, &jpeg.Options{Quality: 85}); err != nil {
+		var smaller bytes.Buffer
+		if err := jpeg.Encode(&smaller, scaled, &jpeg.Options{Quality: 85}); err != nil {
 			return nil, err
 		}
-		p.Data, p.MIMEType = encoded.Bytes(), "image/jpeg"
+		p.Data, p.MIMEType = smaller.Bytes(), "image/jpeg"
 	}
 	return p, nil
+}
+
+// firstScans cuts a JPEG at the first marker of a scan beyond the limit. The
+// same two bytes in what follows the picture, such as a video, do no harm.
+func firstScans(data []byte) []byte {
+	const startOfScan = "\xff\xda"
+	pieces := bytes.SplitN(data, []byte(startOfScan), maxScans+2)
+	if len(pieces) < maxScans+2 {
+		return data
+	}
+	return data[:len(data)-len(pieces[maxScans+1])-len(startOfScan)]
 }

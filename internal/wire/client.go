@@ -47,16 +47,14 @@ func (op Op[Req, Res]) Call(ctx context.Context, c Caller, req Req) (res Res, er
 	if err != nil {
 		return res, err
 	}
-	if err := json.Unmarshal(reply, &res); err != nil {
-		return res, fmt.Errorf("read the reply to %s: %w", op, err)
-	}
-	return res, nil
+	return decodeReply[Res](string(op), reply)
 }
 
 // Client is a Caller that keeps a few connections open between calls. It is
 // safe for concurrent use.
 type Client struct {
-	dial func(context.Context) (io.ReadWriteCloser, error)
+	dial    func(context.Context) (io.ReadWriteCloser, error)
+	toGuest bool
 
 	mu     sync.Mutex
 	idle   []*conn
@@ -81,6 +79,9 @@ func (c *Client) Call(ctx context.Context, op string, request []byte) ([]byte, e
 func (c *Client) Open(ctx context.Context, op string, request []byte) (*Stream, error) {
 	cn, _, err := c.exchange(ctx, op, request)
 	if err == nil {
+		if c.toGuest {
+			cn.limit = maxReply
+		}
 		return &Stream{conn: cn}, nil
 	}
 	if cn != nil {
@@ -124,6 +125,10 @@ func (c *Client) exchange(ctx context.Context, op string, request []byte) (*conn
 	if err != nil {
 		return nil, nil, err
 	}
+	if ctx.Err() != nil { // the dial outlasted the caller
+		c.release(cn)
+		return nil, nil, context.Cause(ctx)
+	}
 	frame := appendHeader(make([]byte, 0, headerSize+size), kindRequest, size)
 	frame = append(append(append(frame, op...), '\n'), request...)
 
@@ -134,9 +139,9 @@ func (c *Client) exchange(ctx context.Context, op string, request []byte) (*conn
 	}
 	var reply []byte
 	if err == nil {
-		reply, err = outcome(k, payload)
+		reply, err = cn.outcome(k, payload)
 	}
-	if errors.Is(err, ErrUndelivered) || errors.Is(err, ErrLost) {
+	if errors.Is(err, ErrUndelivered) || errors.Is(err, ErrLost) || errors.Is(err, errMisbehaved) {
 		cn.Close()
 		return nil, nil, err
 	}
@@ -147,8 +152,17 @@ func (c *conn) roundTrip(ctx context.Context, frame []byte) (kind, []byte, error
 	if err := c.write(frame); err != nil {
 		return 0, nil, fmt.Errorf("%w: %w", ErrUndelivered, err)
 	}
-	for {
-		k, payload, err := c.read()
+	for earlierNotes := 0; ; earlierNotes++ {
+		k, size, err := c.readHeader()
+		if err == nil && c.toGuest {
+			if err := checkAnswer(frame[headerSize:], size, earlierNotes); err != nil {
+				return 0, nil, err
+			}
+		}
+		var payload []byte
+		if err == nil {
+			payload, err = c.readPayload(size)
+		}
 		switch {
 		case errors.Is(err, syscall.ECONNRESET): // a unix socket's peer died with the request unread
 			return 0, nil, fmt.Errorf("%w: %w", ErrUndelivered, err)
@@ -162,13 +176,15 @@ func (c *conn) roundTrip(ctx context.Context, frame []byte) (kind, []byte, error
 }
 
 // outcome reads the frame that ends a call.
-func outcome(k kind, payload []byte) ([]byte, error) {
-	switch k {
-	case kindReply:
+func (c *conn) outcome(k kind, payload []byte) ([]byte, error) {
+	switch {
+	case k == kindReply:
 		return payload, nil
-	case kindError:
+	case k == kindError:
 		return nil, errors.New(strings.ToValidUTF8(string(payload[:min(len(payload), maxErrorLength)]), "?"))
-	case kindRetry:
+	case c.toGuest: // were its word taken that a command had not run, that would be repeated, and missing from the audit log
+		return nil, misbehaved("it sent a frame of kind %d", k)
+	case k == kindRetry:
 		return nil, ErrUndelivered
 	default:
 		return nil, fmt.Errorf("%w: unexpected frame of kind %d", ErrLost, k)
@@ -188,7 +204,9 @@ func (c *Client) acquire(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newConn(raw), nil
+	cn := newConn(raw)
+	cn.toGuest = c.toGuest
+	return cn, nil
 }
 
 func (c *Client) release(cn *conn) {

@@ -39,8 +39,9 @@ const (
 // conn frames a connection. One goroutine reads; any may write.
 type conn struct {
 	io.Closer
-	r     *bufio.Reader
-	limit int // of a frame that is read whole
+	r       *bufio.Reader
+	limit   int  // of a frame that is read whole
+	toGuest bool // it carries the host's calls to an agent
 
 	mu sync.Mutex
 	w  io.Writer

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +34,7 @@ type Link struct {
 type session struct {
 	*yamux.Session
 	transport *transport
+	lingering atomic.Int64 // streams that only this end has closed
 }
 
 // GuestLink greets the host and returns the agent's end of the link. If raw is
@@ -84,6 +84,7 @@ func HostLink(ctx context.Context, raw io.ReadWriteCloser) (*Link, error) {
 		return nil, fmt.Errorf("the machine ended before its agent answered: %w", err)
 	}
 	l := newLink()
+	l.toGuest = true
 	return l, l.start(raw, yamux.Client)
 }
 
@@ -107,39 +108,55 @@ func (l *Link) start(raw io.ReadWriteCloser, side func(io.ReadWriteCloser, *yamu
 	return err
 }
 
-// dial gives up with ctx, which yamux does not when the peer has stalled.
-func (l *Link) dial(ctx context.Context) (io.ReadWriteCloser, error) {
-	type opened struct {
-		stream *yamux.Stream
-		err    error
+func (l *Link) dial(context.Context) (io.ReadWriteCloser, error) {
+	s := l.session.Load()
+	if l.toGuest && s.lingering.Load() >= maxLingering {
+		return nil, misbehaved("it holds on to %d connections that have ended", maxLingering)
 	}
-	done := make(chan opened)
+	stream, err := s.OpenStream()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUndelivered, err)
+	}
+	return s.substream(stream), nil
+}
+
+// unlessDone gives up with ctx, which yamux does not when the peer has stopped
+// reading, or stopped within a frame. A result that comes too late goes to discard.
+func unlessDone[T any](ctx context.Context, work func() (T, error), discard func(T)) (none T, _ error) {
+	if ctx.Done() == nil {
+		return work()
+	}
+	var result T
+	done := make(chan error)
 	go func() {
-		stream, err := l.session.Load().OpenStream()
+		var err error
+		result, err = work()
 		select {
-		case done <- opened{stream, err}:
+		case done <- err:
 		case <-ctx.Done():
 			if err == nil {
-				(&substream{Stream: stream}).Close()
+				discard(result)
 			}
 		}
 	}()
 	select {
-	case o := <-done:
-		if o.err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrUndelivered, o.err)
-		}
-		return &substream{Stream: o.stream}, nil
+	case err := <-done:
+		return result, err
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return none, context.Cause(ctx)
 	}
+}
+
+// Open implements Caller.
+func (l *Link) Open(ctx context.Context, op string, request []byte) (*Stream, error) {
+	return unlessDone(ctx, func() (*Stream, error) { return l.Client.Open(ctx, op, request) }, func(s *Stream) { s.Close() })
 }
 
 // Call implements Caller. A machine that died before it read the request gives ErrUndelivered.
 func (l *Link) Call(ctx context.Context, op string, request []byte) ([]byte, error) {
 	t := l.session.Load().transport
 	before := t.writes.Load()
-	reply, err := l.Client.Call(ctx, op, request)
+	reply, err := unlessDone(ctx, func() ([]byte, error) { return l.Client.Call(ctx, op, request) }, func([]byte) {})
 	// The reset says that the last write went unread, and that write was ours.
 	if errors.Is(err, ErrLost) && t.reset.Load() && t.writes.Load() == before+1 {
 		return nil, ErrUndelivered
@@ -148,11 +165,13 @@ func (l *Link) Call(ctx context.Context, op string, request []byte) ([]byte, err
 }
 
 // Serve answers the peer's calls until the link ends. It ends the link if the
-// peer keeps more than limit streams open, unless limit is zero.
+// peer keeps more than limit streams open, unless limit is zero. One counts
+// until its handler has returned.
 func (l *Link) Serve(ctx context.Context, m *Mux, limit int) {
 	var open atomic.Int64
 	for {
-		stream, err := l.session.Load().AcceptStream()
+		s := l.session.Load()
+		stream, err := s.AcceptStream()
 		if err != nil {
 			if l.rejoin() {
 				continue
@@ -163,7 +182,12 @@ func (l *Link) Serve(ctx context.Context, m *Mux, limit int) {
 			l.Close()
 			return
 		}
-		go m.Serve(ctx, &substream{Stream: stream, drained: func() { open.Add(-1) }})
+		go func() {
+			defer open.Add(-1)
+			c := s.substream(stream)
+			m.Serve(ctx, c)
+			<-c.drained
+		}()
 	}
 }
 
@@ -172,39 +196,3 @@ func (l *Link) Done() <-chan struct{} { return l.session.Load().CloseChan() }
 
 // Close ends the link and every call on it.
 func (l *Link) Close() { l.session.Load().Close() }
-
-// substream gives a yamux stream, whose Close is a half-close, a full one.
-type substream struct {
-	*yamux.Stream
-	drained func() // if set, called once both ends have closed
-	closed  atomic.Bool
-	mu      sync.Mutex // held by the reader
-}
-
-func (s *substream) Read(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed.Load() {
-		return 0, io.ErrClosedPipe
-	}
-	return s.Stream.Read(p)
-}
-
-// Close wakes blocked calls, then drains the stream so that the peer is never
-// stuck writing and gets to see the end.
-func (s *substream) Close() error {
-	if s.closed.Swap(true) {
-		return nil
-	}
-	_ = s.SetDeadline(time.Now()) // never fails
-	go func() {
-		s.Stream.Close()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		_ = s.SetReadDeadline(time.Time{})
-		if _, _ = io.Copy(io.Discard, s.Stream); s.drained != nil {
-			s.drained()
-		}
-	}()
-	return nil
-}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"sandbox-mcp/internal/notes"
 )
@@ -59,7 +60,10 @@ func typed[Req, Res any](request []byte, h func(Req) (Res, error)) ([]byte, erro
 }
 
 // Serve answers the calls on one connection until it ends, then closes it.
+// It returns when the last handler has.
 func (m *Mux) Serve(ctx context.Context, raw io.ReadWriteCloser) {
+	var handlers sync.WaitGroup
+	defer handlers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	c := newConn(raw)
@@ -74,7 +78,8 @@ func (m *Mux) Serve(ctx context.Context, raw io.ReadWriteCloser) {
 		turn <- struct{}{}
 		op, request, _ := bytes.Cut(payload, []byte{'\n'})
 		if h, ok := m.streams[string(op)]; ok {
-			s := &Stream{conn: c}
+			s := &Stream{conn: c, watched: make(chan struct{})}
+			go s.watch(cancel)
 			c.answer(ctx, request, func(ctx context.Context, request []byte) ([]byte, error) {
 				return h(ctx, request, s)
 			})
@@ -85,10 +90,10 @@ func (m *Mux) Serve(ctx context.Context, raw io.ReadWriteCloser) {
 			h = func(context.Context, []byte) ([]byte, error) { return nil, fmt.Errorf("unknown operation %q", op) }
 		}
 		// Reading on meanwhile is what notices a caller that hangs up.
-		go func() {
+		handlers.Go(func() {
 			c.answer(ctx, request, h)
 			<-turn
-		}()
+		})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 )
 
 // StreamOp is an operation whose request is followed by bytes in both
@@ -28,8 +29,7 @@ func (op StreamOp[Req, Res]) Result(s *Stream) (res Res, err error) {
 	if err != nil {
 		return res, err
 	}
-	err = json.Unmarshal(reply, &res)
-	return res, err
+	return decodeReply[Res](string(op), reply)
 }
 
 // Handle routes op to a typed handler.
@@ -48,7 +48,11 @@ type Stream struct {
 	// Note, if set before reading, receives the notes that come with the result.
 	Note func(string)
 
-	conn   *conn
+	conn *conn
+	// On a handler's side, watched is closed once watch has let go of the reader.
+	watched  chan struct{}
+	accepted atomic.Bool
+
 	unread int // of the current data frame
 	ended  bool
 	// Set once the peer's handler has returned or the connection has broken.
@@ -62,7 +66,24 @@ const chunkSize = 256 << 10
 var chunks = sync.Pool{New: func() any { return new([headerSize + chunkSize]byte) }}
 
 // Accept tells the caller that the stream is open.
-func (s *Stream) Accept() error { return s.conn.write(appendFrame(nil, kindReply, nil)) }
+func (s *Stream) Accept() error {
+	s.accepted.Store(true)
+	return s.conn.write(appendFrame(nil, kindReply, nil))
+}
+
+// watch calls hungUp if the caller leaves before the stream is accepted, when nothing else reads.
+func (s *Stream) watch(hungUp func()) {
+	defer close(s.watched)
+	if _, err := s.conn.r.Peek(1); err != nil && !s.accepted.Load() {
+		hungUp()
+	}
+}
+
+func (s *Stream) awaitReader() {
+	if s.watched != nil {
+		<-s.watched
+	}
+}
 
 func (s *Stream) Read(p []byte) (int, error) {
 	for s.unread == 0 {
@@ -84,6 +105,7 @@ func (s *Stream) Read(p []byte) (int, error) {
 
 // next reads up to the payload of a data frame, or one other frame.
 func (s *Stream) next() {
+	s.awaitReader()
 	k, size, err := s.conn.readHeader()
 	if err == nil && k == kindData {
 		s.unread = size
@@ -106,7 +128,7 @@ func (s *Stream) next() {
 		s.Note(string(payload))
 	case k != kindNote && k != kindStderr:
 		s.ended, s.finished = true, true
-		s.reply, s.err = outcome(k, payload)
+		s.reply, s.err = s.conn.outcome(k, payload)
 	}
 }
 
@@ -116,6 +138,7 @@ func (s *Stream) fail(err error) {
 
 // Wait drops bytes until the peer's handler returns or the peer hangs up.
 func (s *Stream) Wait() ([]byte, error) {
+	s.awaitReader()
 	for !s.finished {
 		if _, err := s.conn.r.Discard(s.unread); err != nil {
 			s.fail(err)

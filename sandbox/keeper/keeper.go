@@ -127,6 +127,7 @@ func (k *keeper) run(ctx context.Context, origin *Origin) error {
 	case <-ctx.Done():
 	case <-k.guest.Done():
 	}
+	defer time.AfterFunc(exitPatience-10*time.Second, k.guest.Close).Stop() // which frees whatever waits on a stalled agent
 	k.activity.close(false)
 	k.forwards.closeAll()
 	k.closeWorkspace()

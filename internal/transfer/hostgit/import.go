@@ -22,6 +22,10 @@ func (r *Repository) Tips(ctx context.Context) ([]string, error) {
 // ErrBranchInUse is wrapped when moving a branch would disturb the user's own work.
 var ErrBranchInUse = errors.New("the branch was left alone")
 
+// maxObject bounds what git holds of one object, since a small delta can claim any size.
+// It is above the 512 MiB from which git streams a file and makes no delta of it.
+const maxObject = "520m"
+
 // reflogMessage marks a branch whose last move was ours.
 const reflogMessage = "sandbox-mcp apply"
 
@@ -35,7 +39,9 @@ func (r *Repository) Import(ctx context.Context, scratch string, pack io.Reader,
 		return 0, err
 	}
 	packFile := filepath.Join(scratch, "pack", "pack-incoming.pack")
-	if _, err := r.aside(scratch, pack).git(ctx, "index-pack", "--strict", "--stdin", packFile); err != nil {
+	check := r.aside(scratch, pack)
+	check.env = append(check.env, "GIT_ALLOC_LIMIT="+maxObject)
+	if _, err := check.git(ctx, "index-pack", "--strict", "--threads=1", "--stdin", packFile); err != nil {
 		return 0, fmt.Errorf("the sandbox's objects were refused: %w", err)
 	}
 	quarantine := r.aside(scratch, nil)
@@ -66,7 +72,7 @@ func (r *Repository) Import(ctx context.Context, scratch string, pack io.Reader,
 	}
 	defer checked.Close()
 	if commits > 0 {
-		if _, err := (call{dir: r.Top, stdin: checked}).git(ctx, "index-pack", "--stdin"); err != nil {
+		if _, err := (call{dir: r.Top, stdin: checked}).git(ctx, "index-pack", "--threads=1", "--stdin"); err != nil {
 			return 0, err
 		}
 	}
