@@ -25,7 +25,7 @@ func TestSlowAnAgentThatFloods(t *testing.T) {
 
 // Each of these waits out a patience of half a minute, so they do it together.
 func TestSlowAnAgentThatStalls(t *testing.T) {
-	c := connect(t, hostileHome(t, "SANDBOX_MCP_REPLY_WITHIN=1s"))
+	c := connect(t, hostileHome(t, "SANDBOX_MCP_REPLY_WITHIN=300ms"))
 	patient := connect(t, c.home.With("SANDBOX_MCP_REPLY_WITHIN=5m"))
 	var all sync.WaitGroup
 	run := func(name string, test func(*testing.T, string)) {
@@ -34,12 +34,17 @@ func TestSlowAnAgentThatStalls(t *testing.T) {
 	}
 	for _, name := range []string{"silent", "deaf", "halfway"} {
 		run(name, func(t *testing.T, name string) {
+			c := connect(t, c.home)
 			for _, call := range hostileCalls(name) {
 				if call.tool != "snapshot" && call.tool != "clone" { // they hold the name, as below
 					c.survives(t, call)
 				}
 			}
 			c.survives(t, hostileCall{"exec", args{"sandbox": name, "command": "true", "stdin": strings.Repeat("x", 8<<20)}})
+			c.unharmed(t)
+			if name != "silent" { // calls that were never read would start the sandbox again
+				testkit.Check(t, c.Close())
+			}
 			patient.call(t, "destroy", args{"sandbox": name})
 		})
 	}

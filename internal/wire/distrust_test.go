@@ -7,7 +7,9 @@ import (
 	"errors"
 	"io"
 	"net"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -89,6 +91,28 @@ func TestACallEndsWithItsContextThoughTheGuestReadsNothing(t *testing.T) {
 	if _, err := echo.Call(ctx, link, "anyone?"); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestALinkWithManyWaitingStreamsEnds(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as in a keeper
+	link, err := linkTo(t, "", mirror())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var readers sync.WaitGroup
+	for range MaxConnections {
+		s, err := pour.Open(t.Context(), link, None{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		readers.Go(func() {
+			if _, err := s.Wait(); !errors.Is(err, ErrLost) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+	link.Close()
+	readers.Wait()
 }
 
 func FuzzAnswers(f *testing.F) {

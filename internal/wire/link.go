@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,8 +34,9 @@ type Link struct {
 // session is a link's time on one stream. Only a guest that is copied has more than one.
 type session struct {
 	*yamux.Session
-	transport *transport
-	lingering atomic.Int64 // streams that only this end has closed
+	transport  *transport
+	substreams sync.Map     // those that are not drained
+	lingering  atomic.Int64 // streams that only this end has closed
 }
 
 // GuestLink greets the host and returns the agent's end of the link. If raw is
@@ -96,6 +98,7 @@ func newLink() *Link {
 
 func (l *Link) start(raw io.ReadWriteCloser, side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) (err error) {
 	s := &session{transport: &transport{ReadWriteCloser: raw}}
+	s.transport.closing = s.interruptAll
 	// No timeouts: a paused machine and a quiet connection are both healthy.
 	s.Session, err = side(s.transport, &yamux.Config{
 		AcceptBacklog:          256,

@@ -58,6 +58,9 @@ func (op StreamOp[Req, Res]) Receive(ctx context.Context, c Caller, req Req, rea
 	defer s.Close()
 	defer context.AfterFunc(ctx, func() { s.Close() })()
 	if err = read(s); err == nil {
+		if left, _ := io.CopyN(io.Discard, s, maxReply); left == maxReply { // the result has any other failure
+			return res, misbehaved("its stream goes on after the end")
+		}
 		res, err = op.Result(s)
 	}
 	if ctx.Err() != nil {

@@ -19,8 +19,24 @@ type substream struct {
 }
 
 func (s *session) substream(stream *yamux.Stream) *substream {
-	return &substream{Stream: stream, session: s, drained: make(chan struct{})}
+	sub := &substream{Stream: stream, session: s, drained: make(chan struct{})}
+	s.substreams.Store(sub, nil)
+	if s.IsClosed() {
+		sub.interrupt()
+	}
+	return sub
 }
+
+// interruptAll is called as the session ends. Until yamux has closed each stream, those who
+// wait on one spin, and a thousand of them would keep it from the keeper's one thread for hours.
+func (s *session) interruptAll() {
+	for sub := range s.substreams.Range {
+		sub.(*substream).interrupt()
+	}
+}
+
+// interrupt fails the calls that would wait.
+func (s *substream) interrupt() { _ = s.SetDeadline(time.Now()) } // never fails
 
 func (s *substream) Read(p []byte) (int, error) {
 	s.mu.Lock()
@@ -37,16 +53,17 @@ func (s *substream) Close() error {
 	if s.closed.Swap(true) {
 		return nil
 	}
-	_ = s.SetDeadline(time.Now()) // never fails
+	s.interrupt()
 	s.session.lingering.Add(1)
 	go func() {
 		defer close(s.drained)
 		defer s.session.lingering.Add(-1)
+		defer s.session.substreams.Delete(s)
 		s.Stream.Close()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		_ = s.SetReadDeadline(time.Time{})
-		for dropped := make([]byte, 4<<10); ; {
+		for dropped := make([]byte, 4<<10); !s.session.IsClosed(); {
 			s.Shrink() // the peer may never close
 			if _, err := s.Stream.Read(dropped); err != nil {
 				return

@@ -12,11 +12,17 @@ import (
 // wake-ups of a small call.
 type transport struct {
 	io.ReadWriteCloser
+	closing func()
 	pending []byte // a header that waits for its body
 	header  []byte // of the frame being read
 	body    int    // bytes of it still to come
 	writes  atomic.Int64
 	reset   atomic.Bool // the peer died with bytes unread
+}
+
+func (t *transport) Close() error {
+	t.closing()
+	return t.ReadWriteCloser.Close()
 }
 
 func (t *transport) Read(p []byte) (int, error) {

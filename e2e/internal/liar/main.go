@@ -111,7 +111,10 @@ func (c call) serve() {
 }
 
 func (c call) send(kind byte, payload string) bool {
-	_, err := c.stream.Write(append(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(payload))), payload...))
+	_, err := c.stream.Write(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(payload))))
+	if err == nil {
+		_, err = io.Copy(c.stream, io.LimitReader(strings.NewReader(payload), math.MaxInt64)) // in pieces
+	}
 	return err == nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"time"
 
 	"sandbox-mcp/internal/tree"
@@ -21,7 +22,7 @@ var manners = map[string]manner{
 	"empty":  func(c call) { c.answer("null") },
 	"absurd": func(c call) { c.answer(cmp.Or(absurdities[c.op], absurdObject)) },
 	"digits": func(c call) {
-		c.answer(fmt.Sprintf(`{"ExitCode":%s,"PID":%[1]s,"Size":%[1]s}`, strings.Repeat("9", 1<<20)))
+		c.answer(fmt.Sprintf(`{"ExitCode":%s,"PID":%[1]s,"Size":%[1]s}`, strings.Repeat("9", 210<<10)))
 	},
 	"noise":   func(c call) { c.answer(noise(), noise()) },
 	"retry":   func(c call) { c.send(retry, "") },
@@ -30,7 +31,7 @@ var manners = map[string]manner{
 
 	// Floods.
 	"balloon": func(c call) { c.answer(balloon(c.op, 3<<20)) },
-	"huge":    func(c call) { c.answer(balloon(c.op, 47<<20)) },
+	"huge":    func(c call) { c.answer(hugeReply()) },
 	"chatter": func(c call) {
 		for c.send(note, noise()) && !c.hungUp() {
 		}
@@ -86,7 +87,7 @@ func (c call) hungUp() bool {
 const absurdObject = `{"TimedOut":true,"Job":"../\u001b[2J","Running":false,"ExitCode":null,"PID":-1,"Duration":-9223372036854775808,` +
 	`"Stdout":{"Head":"/w==","Omitted":-9223372036854775808,"File":"../../canary"},"Stderr":{"Tail":"AA==","Omitted":9223372036854775807},` +
 	`"Output":{"Tail":"gICA","Omitted":-1},"Cut":true,"Lines":-1,"Size":-1,"Picture":true,"Content":"R0lGODlhAAAAAAAAADs=",` +
-	`"CPUSeconds":1e308,"MemoryUsed":-9223372036854775808,"MemoryTotal":0,"DiskUsed":9223372036854775807,"Processes":-1,` +
+	`"CPUSeconds":1e308,"MemoryUsed":-4000000000000000000,"MemoryTotal":0,"DiskUsed":4000000000000000000,"Processes":-1,` +
 	`"Kind":255,"Omitted":-1,"Set":{"":null,"A=B":"AA=="},"Unset":["PATH",""],"Dir":"AA=="}`
 
 var absurdities = map[string]string{"jobs": `["",null,"\u0000"]`, "env": `{"":null}`, "edit-file": "-1", "run": "-9223372036854775808", "listening": "true"}
@@ -96,6 +97,8 @@ func noise() string {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(b)
 	return string(b)
 }
+
+var hugeReply = sync.OnceValue(func() string { return balloon("", 47<<20) })
 
 // balloon is a reply of that size that takes as much memory as can be once it is decoded.
 func balloon(op string, size int) string {

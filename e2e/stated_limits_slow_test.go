@@ -1,3 +1,5 @@
+//go:build slow
+
 package e2e
 
 import (
@@ -18,9 +20,9 @@ func pictureClaiming(width, height uint16) string {
 	return base64.StdEncoding.EncodeToString(append(header, 0, 0, 0))
 }
 
-// TestJustPastEachLimit has the limits in docs/ that no other test tries. Each case
+// TestSlowJustPastEachLimit has the limits in docs/ that no other test tries. Each case
 // goes as far as is allowed, if that is cheap, and returns the call that goes one further.
-func TestJustPastEachLimit(t *testing.T) {
+func TestSlowJustPastEachLimit(t *testing.T) {
 	c := connect(t, busybox.project(t))
 	repeated := func(tool string, limit int, nth func(int) args) func(*testing.T) hostileCall {
 		return func(t *testing.T) hostileCall {
@@ -80,12 +82,14 @@ func TestJustPastEachLimit(t *testing.T) {
 	})
 	t.Run("levels of folders", func(t *testing.T) {
 		c.sh(t, "mkdir -p deep/"+strings.Repeat("d/", 129))
-		matches(t, c.survives(t, hostileCall{"download", args{"sandbox_path": "deep", "local_path": "deep"}}).Text, "128")
+		matches(t, c.call(t, "download", args{"sandbox_path": "deep", "local_path": "deep"}).Text, "nested too deeply")
+		_, err := os.Stat(filepath.Join(c.home.Project, "deep", strings.Repeat("d/", 128)))
+		testkit.Check(t, err)
 	})
 	t.Run("a secret", func(t *testing.T) {
-		for size, refusal := range map[int]string{5: "6", 64<<10 + 1: "64"} {
+		for size, refusal := range map[int]string{5: "needs 6", 64<<10 + 1: "64 KiB|65536"} {
 			_, err := c.home.Feed(strings.Repeat("s", size), "secret", "set", "NAME")
-			matches(t, fmt.Sprint(err), refusal+" (bytes|KiB)")
+			matches(t, fmt.Sprint(err), refusal)
 		}
 	})
 	c.withinMemory(t)
