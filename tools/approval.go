@@ -38,7 +38,8 @@ func WithPerson(ctx context.Context, person Person) context.Context {
 
 var errCannotAsk = errors.New("this client cannot ask a person")
 
-func ask(ctx context.Context, q Question) (Answer, error) {
+// Ask puts a question to the person behind the call. Return ErrAsking as it is; any other error means that nobody can be asked.
+func Ask(ctx context.Context, q Question) (Answer, error) {
 	person, ok := ctx.Value(personKey{}).(Person)
 	if !ok {
 		return Declined, errCannotAsk

@@ -25,7 +25,7 @@ type buildImageOutput struct {
 	StepsCached int    `json:"steps_cached"`
 }
 
-func (o buildImageOutput) text() string {
+func (o buildImageOutput) Text() string {
 	return fmt.Sprintf("Built %s (%v): %d steps run, %d cached. Start it with `create` or `restore`.", o.Name, config.Size(o.Size), o.StepsRun, o.StepsCached)
 }
 

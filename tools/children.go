@@ -10,12 +10,12 @@ import (
 
 func childTools() []Tool {
 	return []Tool{
-		declare(Tool{Name: "run", Effect: Adds, OpenWorld: true,
+		Declare(Tool{Name: "run", Effect: Adds, OpenWorld: true,
 			Description: "Run code that needs no earlier state, in a new throwaway sandbox. Returns its output and the files it made, and shows pictures."}, runTool),
-		declare(Tool{Name: "spawn", Effect: Adds, OpenWorld: true,
+		Declare(Tool{Name: "spawn", Effect: Adds, OpenWorld: true,
 			Description: "Start a short-lived, empty child sandbox for a parallel subtask, within its parent's budget. Use its name as sandbox."}, spawnTool),
-		declare(Tool{Name: "children", Description: "List a sandbox's children and the budget left, before you spawn more."}, childrenTool),
-		declare(Tool{Name: "destroy_child", Effect: Destroys, Description: "End a spawned child when its work is done, deleting its files."}, destroyChildTool),
+		Declare(Tool{Name: "children", Description: "List a sandbox's children and the budget left, before you spawn more."}, childrenTool),
+		Declare(Tool{Name: "destroy_child", Effect: Destroys, Description: "End a spawned child when its work is done, deleting its files."}, destroyChildTool),
 	}
 }
 
@@ -57,7 +57,7 @@ type childrenOutput struct {
 	Budget   *budget   `json:"budget,omitempty"` // of a sandbox that may spawn
 }
 
-func (o childrenOutput) text() string {
+func (o childrenOutput) Text() string {
 	text, b := lines(o.Children, "No children."), o.Budget
 	if b == nil {
 		return withLine(text, "This sandbox cannot spawn.")

@@ -17,11 +17,11 @@ import (
 
 func commandTools() []Tool {
 	return []Tool{
-		declare(Tool{Name: "exec", Effect: Destroys, Description: "Run a shell command in an isolated Linux sandbox. " +
+		Declare(Tool{Name: "exec", Effect: Destroys, Description: "Run a shell command in an isolated Linux sandbox. " +
 			"The directory and exported variables carry over between calls. A slow command goes on as a job; use bg for servers."}, execTool),
-		declare(Tool{Name: "python", Effect: Destroys,
+		Declare(Tool{Name: "python", Effect: Destroys,
 			Description: "Run Python code in a fresh interpreter in the sandbox, with no shell quoting."}, pythonTool),
-		declare(Tool{Name: "env", Effect: Destroys, Idempotent: true,
+		Declare(Tool{Name: "env", Effect: Destroys, Idempotent: true,
 			Description: "List, set or unset the variables that every later command and job gets."}, envTool),
 	}
 }
@@ -32,10 +32,11 @@ type execInput struct {
 	Workdir string  `arg:"workdir" default:"" about:"For this call only"`
 	Stdin   string  `arg:"stdin" default:""`
 	User    string  `arg:"user" default:""`
-	target
+	Target
 }
 
-type execOutput struct {
+// ExecReply is what exec returns.
+type ExecReply struct {
 	Stdout     string  `json:"stdout"`
 	Stderr     string  `json:"stderr"`
 	ExitCode   *int    `json:"exit_code"` // nil while it goes on as Job
@@ -45,7 +46,8 @@ type execOutput struct {
 	Job        string  `json:"job"`
 }
 
-func (o execOutput) text() string {
+// Text implements Reply.
+func (o ExecReply) Text() string {
 	text := o.Stdout
 	if o.Stderr != "" {
 		text = withLine(text, "[stderr]\n"+o.Stderr)
@@ -60,7 +62,7 @@ func (o execOutput) text() string {
 	}
 }
 
-func execTool(ctx context.Context, s *Service, in execInput) (execOutput, error) {
+func execTool(ctx context.Context, s *Service, in execInput) (ExecReply, error) {
 	return s.exec(ctx, in.Sandbox, keeper.ExecRequest{ExecRequest: wire.ExecRequest{
 		Command: wire.Command{Script: in.Command, Workdir: in.Workdir, User: in.User},
 		Stdin:   []byte(in.Stdin), Timeout: in.Timeout.duration(),
@@ -70,7 +72,7 @@ func execTool(ctx context.Context, s *Service, in execInput) (execOutput, error)
 type pythonInput struct {
 	Code    string  `arg:"code"`
 	Timeout seconds `arg:"timeout" default:"" about:"Seconds until it is killed; none by default"`
-	target
+	Target
 }
 
 // runPython runs the file on stdin under its real name, which tracebacks and
@@ -78,13 +80,13 @@ type pythonInput struct {
 const runPython = "__sb_file=" + shell.StdinFile + ` python3 -c '__file__ = __import__("os").environ.pop("__sb_file")
 exec(compile(open(0, "rb", closefd=False).read(), __file__, "exec"))'`
 
-func pythonTool(ctx context.Context, s *Service, in pythonInput) (execOutput, error) {
+func pythonTool(ctx context.Context, s *Service, in pythonInput) (ExecReply, error) {
 	return s.exec(ctx, in.Sandbox, keeper.ExecRequest{Label: "python: " + in.Code, ExecRequest: wire.ExecRequest{
 		Command: wire.Command{Script: runPython}, Stdin: []byte(in.Code), Timeout: in.Timeout.duration(),
 	}})
 }
 
-func (s *Service) exec(ctx context.Context, name string, req keeper.ExecRequest) (out execOutput, err error) {
+func (s *Service) exec(ctx context.Context, name string, req keeper.ExecRequest) (out ExecReply, err error) {
 	box := s.Sandbox(name, sandbox.Always)
 	if err := box.Ready(ctx); err != nil { // a boot comes out of the time left
 		return out, err
@@ -94,18 +96,19 @@ func (s *Service) exec(ctx context.Context, name string, req keeper.ExecRequest)
 	if err != nil {
 		return out, err
 	}
-	if out = s.showExec(ctx, res); out.Job == "" {
+	if out = s.ShowExec(ctx, res); out.Job == "" {
 		advise(ctx, res.ExitCode, out.Stderr+out.Stdout)
 	}
 	return out, nil
 }
 
-func (s *Service) showExec(ctx context.Context, res wire.ExecResult) execOutput {
+// ShowExec shapes a command's outcome.
+func (s *Service) ShowExec(ctx context.Context, res wire.ExecResult) ExecReply {
 	show := s.show
 	if res.Job != "" || res.TimedOut {
-		show = s.showPart
+		show = s.ShowPart
 	}
-	out := execOutput{
+	out := ExecReply{
 		Stdout: show(ctx, res.Stdout), Stderr: show(ctx, res.Stderr), Cwd: short(res.Cwd),
 		DurationMS: float64(res.Duration.Microseconds()) / 1000, TimedOut: res.TimedOut, Job: short(res.Job),
 	}
@@ -139,14 +142,14 @@ type envInput struct {
 	Action string `arg:"action" default:"list" enum:"list,set,unset"`
 	Key    string `arg:"key" default:""`
 	Value  string `arg:"value" default:""`
-	target
+	Target
 }
 
 type envOutput struct {
 	Variables map[string]string `json:"variables"`
 }
 
-func (o envOutput) text() string {
+func (o envOutput) Text() string {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(o.Variables)) {
 		fmt.Fprintf(&text, "%s=%s\n", name, o.Variables[name])

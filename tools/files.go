@@ -18,13 +18,13 @@ import (
 
 func fileTools() []Tool {
 	return []Tool{
-		declare(Tool{Name: "write_file", Effect: Destroys, Idempotent: true,
+		Declare(Tool{Name: "write_file", Effect: Destroys, Idempotent: true,
 			Description: "Create or replace a file in the sandbox, making its folders. Relative paths start at /workspace."}, writeFileTool),
-		declare(Tool{Name: "read_file", Effect: Reads,
+		Declare(Tool{Name: "read_file", Effect: Reads,
 			Description: "Read a text file in the sandbox as it is, or look at a picture."}, readFileTool),
-		declare(Tool{Name: "edit_file", Effect: Destroys,
+		Declare(Tool{Name: "edit_file", Effect: Destroys,
 			Description: "Replace exact text in a file in the sandbox. Prefer it to rewriting the file."}, editFileTool),
-		declare(Tool{Name: "batch_write", Effect: Destroys, Idempotent: true,
+		Declare(Tool{Name: "batch_write", Effect: Destroys, Idempotent: true,
 			Description: "Write several text files in the sandbox in one call."}, batchWriteTool),
 	}
 }
@@ -33,7 +33,7 @@ type writeFileInput struct {
 	Path     string `arg:"path"`
 	Content  string `arg:"content"`
 	Encoding string `arg:"encoding" default:"utf-8" enum:"utf-8,base64"`
-	target
+	Target
 }
 
 type writeFileOutput struct {
@@ -41,7 +41,7 @@ type writeFileOutput struct {
 	Size int    `json:"size"`
 }
 
-func (o writeFileOutput) text() string { return fmt.Sprintf("Wrote %d bytes to %s.", o.Size, o.Path) }
+func (o writeFileOutput) Text() string { return fmt.Sprintf("Wrote %d bytes to %s.", o.Size, o.Path) }
 
 // DecodeContent returns the bytes that a tool was given to write.
 func DecodeContent(ctx context.Context, content, encoding string) ([]byte, error) {
@@ -52,7 +52,7 @@ func DecodeContent(ctx context.Context, content, encoding string) ([]byte, error
 	if err != nil {
 		return nil, fmt.Errorf("`content` is not base64 (%w); for plain text leave `encoding` out", err)
 	}
-	return data, secretsOf(ctx).CheckWrite(data)
+	return data, SecretsOf(ctx).CheckWrite(data)
 }
 
 func writeFileTool(ctx context.Context, s *Service, in writeFileInput) (out writeFileOutput, err error) {
@@ -66,14 +66,14 @@ func writeFileTool(ctx context.Context, s *Service, in writeFileInput) (out writ
 
 type batchWriteInput struct {
 	Files map[string]string `arg:"files" about:"Content by path"`
-	target
+	Target
 }
 
 type batchWriteOutput struct {
 	Count int `json:"count"`
 }
 
-func (o batchWriteOutput) text() string { return fmt.Sprintf("Wrote %d files.", o.Count) }
+func (o batchWriteOutput) Text() string { return fmt.Sprintf("Wrote %d files.", o.Count) }
 
 func batchWriteTool(ctx context.Context, s *Service, in batchWriteInput) (batchWriteOutput, error) {
 	var files []wire.File
@@ -88,25 +88,26 @@ type readFileInput struct {
 	Path   string `arg:"path"`
 	Offset int    `arg:"offset" default:"" about:"Lines to skip"`
 	Limit  int    `arg:"limit" default:"" about:"Lines to read; all by default"`
-	target
+	Target
 }
 
-func readFileTool(ctx context.Context, s *Service, in readFileInput) (unstructured, error) {
+func readFileTool(ctx context.Context, s *Service, in readFileInput) (Unstructured, error) {
 	res, err := wire.ReadFile.Call(ctx, s.Sandbox(in.Sandbox, sandbox.IfExists),
 		wire.ReadRequest{Path: in.Path, Offset: in.Offset, Limit: in.Limit, MaxOutput: s.Config.MaxOutput})
 	if err != nil {
-		return unstructured{}, err
+		return Unstructured{}, err
 	}
-	return s.showFile(ctx, wire.Abs(in.Path), in.Offset, res)
+	return s.ShowFile(ctx, wire.Abs(in.Path), in.Offset, res)
 }
 
-func (s *Service) showFile(ctx context.Context, path string, offset int, res wire.ReadResult) (unstructured, error) {
+// ShowFile shapes the part of a file that was read.
+func (s *Service) ShowFile(ctx context.Context, path string, offset int, res wire.ReadResult) (Unstructured, error) {
 	if res.Picture {
 		p, err := picture.Fit(res.Content)
 		if err != nil {
-			return unstructured{}, fmt.Errorf("read %s as a picture: %w", path, err)
+			return Unstructured{}, fmt.Errorf("read %s as a picture: %w", path, err)
 		}
-		return unstructured{content: fmt.Sprintf("%s: %v", path, p), picture: p}, nil
+		return Unstructured{Content: fmt.Sprintf("%s: %v", path, p), Picture: p}, nil
 	}
 	switch {
 	case res.Cut && res.Lines == 0:
@@ -117,9 +118,9 @@ func (s *Service) showFile(ctx context.Context, path string, offset int, res wir
 		notes.Addf(ctx, "The file has no lines after the first %d.", offset)
 	}
 	if res.Cut {
-		res.Content = secretsOf(ctx).MaskEnd(res.Content)
+		res.Content = SecretsOf(ctx).MaskEnd(res.Content)
 	}
-	return unstructured{content: s.show(ctx, clip.Output{Head: res.Content})}, nil
+	return Unstructured{Content: s.show(ctx, clip.Output{Head: res.Content})}, nil
 }
 
 type editFileInput struct {
@@ -127,14 +128,14 @@ type editFileInput struct {
 	Old  string `arg:"old" about:"Must occur exactly once, unless all is set"`
 	New  string `arg:"new"`
 	All  bool   `arg:"all" default:""`
-	target
+	Target
 }
 
 type editFileOutput struct {
 	Replaced int `json:"replaced"`
 }
 
-func (o editFileOutput) text() string { return fmt.Sprintf("Replaced %d.", o.Replaced) }
+func (o editFileOutput) Text() string { return fmt.Sprintf("Replaced %d.", o.Replaced) }
 
 func editFileTool(ctx context.Context, s *Service, in editFileInput) (editFileOutput, error) {
 	if in.Old == "" {

@@ -10,10 +10,10 @@ import (
 
 func forkTools() []Tool {
 	return []Tool{
-		declare(Tool{Name: "clone", Effect: Adds,
+		Declare(Tool{Name: "clone", Effect: Adds,
 			Description: "Copy a sandbox to a new name, to try alternatives. A QEMU VM's processes come along."}, cloneTool),
-		declare(Tool{Name: "pause", Effect: Adds, Idempotent: true, Description: "Freeze a sandbox's processes until resume, to save CPU while it is not needed."}, pauseTool),
-		declare(Tool{Name: "resume", Effect: Adds, Idempotent: true, Description: "Let a paused sandbox go on."}, resumeTool),
+		Declare(Tool{Name: "pause", Effect: Adds, Idempotent: true, Description: "Freeze a sandbox's processes until resume, to save CPU while it is not needed."}, pauseTool),
+		Declare(Tool{Name: "resume", Effect: Adds, Idempotent: true, Description: "Let a paused sandbox go on."}, resumeTool),
 	}
 }
 
@@ -30,7 +30,7 @@ type cloneOutput struct {
 	Workspace bool   `json:"workspace"`
 }
 
-func (o cloneOutput) text() string {
+func (o cloneOutput) Text() string {
 	text := fmt.Sprintf("Cloned %s to %s: its files, directory and exported variables, but not its running processes.", o.Source, o.Name)
 	if o.Live {
 		text = fmt.Sprintf("Cloned %s to %s live: its files, running processes and shell are now in both.", o.Source, o.Name)
@@ -51,9 +51,9 @@ type pauseOutput struct {
 	State sandbox.State `json:"state"`
 }
 
-func (o pauseOutput) text() string { return fmt.Sprintf("%s is %s.", o.Name, o.State) }
+func (o pauseOutput) Text() string { return fmt.Sprintf("%s is %s.", o.Name, o.State) }
 
-func pauseTool(ctx context.Context, s *Service, in target) (pauseOutput, error) {
+func pauseTool(ctx context.Context, s *Service, in Target) (pauseOutput, error) {
 	changed, err := s.SetPaused(ctx, in.Sandbox, true)
 	if err == nil && !changed {
 		notes.Addf(ctx, "It was paused already.")
@@ -61,7 +61,7 @@ func pauseTool(ctx context.Context, s *Service, in target) (pauseOutput, error) 
 	return pauseOutput{in.Sandbox, sandbox.Paused}, err
 }
 
-func resumeTool(ctx context.Context, s *Service, in target) (pauseOutput, error) {
+func resumeTool(ctx context.Context, s *Service, in Target) (pauseOutput, error) {
 	changed, err := s.SetPaused(ctx, in.Sandbox, false)
 	if err == nil && !changed {
 		notes.Addf(ctx, "It was not paused.")

@@ -18,7 +18,7 @@ type gitCloneInput struct {
 	Token   string `arg:"token" default:"" about:"For a private repository; it never enters the sandbox"`
 	Path    string `arg:"path" default:"/workspace" about:"If it is not empty, the clone goes in a folder inside it"`
 	Shallow bool   `arg:"shallow" default:"true"`
-	target
+	Target
 }
 
 type gitCloneOutput struct {
@@ -27,7 +27,7 @@ type gitCloneOutput struct {
 	Shallow bool   `json:"shallow"`
 }
 
-func (o gitCloneOutput) text() string {
+func (o gitCloneOutput) Text() string {
 	return fmt.Sprintf("Cloned to %s, at commit %s.", o.Path, o.Commit)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/hostpath"
+	"sandbox-mcp/internal/transfer"
 	"sandbox-mcp/state"
 )
 
@@ -42,7 +43,18 @@ func (s *Service) grantHostPath(ctx context.Context, path string, access hostpat
 	}
 }
 
-var errDeclined = errors.New("the user did not allow it; do not ask again")
+// ErrDeclined is the outcome of a call that a person did not allow.
+var ErrDeclined = errors.New("the user did not allow it; do not ask again")
+
+// WithHostPath calls use once the guard or a person has allowed a path, and again if its result needs more approvals.
+// purpose completes "Let the agent read PATH" for the person.
+func (s *Service) WithHostPath(ctx context.Context, path string, access hostpath.Access, purpose string, use func(hostpath.Grant) (transfer.Result, error)) (transfer.Result, error) {
+	grant, err := s.grantHostPath(ctx, path, access, purpose)
+	if err != nil {
+		return transfer.Result{}, err
+	}
+	return s.withApproval(ctx, &grant.Guard, access, purpose, func() (transfer.Result, error) { return use(grant) })
+}
 
 // maxPathsAsked is as many as a person can be expected to read.
 const maxPathsAsked = 20
@@ -58,7 +70,7 @@ func (s *Service) approvePaths(ctx context.Context, guard hostpath.Guard, refuse
 		commands = append(commands, s.AllowCommand(state.PathApproval, r.Path))
 	}
 	why := strings.Join(reasons, "\n")
-	answer, err := ask(ctx, Question{
+	answer, err := Ask(ctx, Question{
 		Action: strings.Join(append([]string{"path", s.Dir, access.String(), purpose}, paths...), "\x00"),
 		Text:   fmt.Sprintf("Let the agent %s this on your machine, %s?\n%s\nProject: %s\n\"always\" lets it both read and write there.", access, purpose, why, s.Dir),
 		Once:   "for this action alone",
@@ -69,7 +81,7 @@ func (s *Service) approvePaths(ctx context.Context, guard hostpath.Guard, refuse
 	case err != nil:
 		return guard, fmt.Errorf("%s, so it needs a person's approval, and %w. Ask the user to run this in a terminal, then try again:\n%s", why, err, strings.Join(commands, "\n"))
 	case answer == Declined:
-		return guard, fmt.Errorf("%s, and %w", why, errDeclined)
+		return guard, fmt.Errorf("%s, and %w", why, ErrDeclined)
 	}
 	log := s.Audit()
 	defer log.Close()

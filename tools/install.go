@@ -22,27 +22,27 @@ var installScript string
 type installInput struct {
 	Packages []string `arg:"packages"`
 	Manager  string   `arg:"manager" default:"" enum:"apt,apk,dnf,pip,npm" about:"The system's own by default"`
-	target
+	Target
 }
 
 // packageName takes names with versions, extras and scopes, and nothing that begins as an option or a path does.
 var packageName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9@_][\w@/.+:=<>!~^*,\[\]#%-]*$`) })
 
-func installTool(ctx context.Context, s *Service, in installInput) (execOutput, error) {
+func installTool(ctx context.Context, s *Service, in installInput) (ExecReply, error) {
 	if len(in.Packages) == 0 {
-		return execOutput{}, errors.New("`packages` is empty; name at least one")
+		return ExecReply{}, errors.New("`packages` is empty; name at least one")
 	}
 	words := []string{"set --", shell.Quote(in.Manager)}
 	for _, name := range in.Packages {
 		// apt reads a last "-" as an order to remove.
 		if !packageName().MatchString(name) || strings.HasSuffix(name, "-") {
-			return execOutput{}, fmt.Errorf("%.80q is not a package name; for options, run the manager with `exec`", name)
+			return ExecReply{}, fmt.Errorf("%.80q is not a package name; for options, run the manager with `exec`", name)
 		}
 		words = append(words, shell.Quote(name))
 	}
 	command, err := s.installCommand(ctx, in, strings.Join(words, " ")+"\n"+installScript)
 	if err != nil {
-		return execOutput{}, err
+		return ExecReply{}, err
 	}
 	out, err := s.exec(ctx, in.Sandbox, keeper.ExecRequest{
 		Kind: audit.Install, Label: strings.Join(strings.Fields("install "+in.Manager+" "+strings.Join(in.Packages, " ")), " "),

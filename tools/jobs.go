@@ -10,13 +10,13 @@ import (
 
 func jobTools() []Tool {
 	return []Tool{
-		declare(Tool{Name: "bg", Effect: Destroys,
+		Declare(Tool{Name: "bg", Effect: Destroys,
 			Description: "Start a server, watcher or interactive program as a job, and return at once."}, bgTool),
-		declare(Tool{Name: "logs", Effect: Reads,
+		Declare(Tool{Name: "logs", Effect: Reads,
 			Description: "Read a job's output and state. Use wait or until instead of polling."}, logsTool),
-		declare(Tool{Name: "send", Effect: Destroys,
+		Declare(Tool{Name: "send", Effect: Destroys,
 			Description: "Answer a prompt or drive a REPL started by bg: write to its stdin and get its reply."}, sendTool),
-		declare(Tool{Name: "kill", Effect: Destroys,
+		Declare(Tool{Name: "kill", Effect: Destroys,
 			Description: "Stop or signal a job from bg or a slow call, with everything that it started."}, killTool),
 	}
 }
@@ -28,7 +28,7 @@ type bgInput struct {
 	TTY     bool   `arg:"tty" default:"" about:"Give it a terminal"`
 	User    string `arg:"user" default:""`
 	Restart bool   `arg:"restart" default:"" about:"Start it again whenever the sandbox starts"`
-	target
+	Target
 }
 
 type bgOutput struct {
@@ -36,7 +36,7 @@ type bgOutput struct {
 	PID  int    `json:"pid"`
 }
 
-func (o bgOutput) text() string { return fmt.Sprintf("Started job %s (pid %d).", o.Name, o.PID) }
+func (o bgOutput) Text() string { return fmt.Sprintf("Started job %s (pid %d).", o.Name, o.PID) }
 
 func bgTool(ctx context.Context, s *Service, in bgInput) (bgOutput, error) {
 	res, err := wire.StartJob.Call(ctx, s.Sandbox(in.Sandbox, sandbox.Always), wire.JobRequest{
@@ -52,7 +52,7 @@ type jobOutput struct {
 	ExitCode *int   `json:"exit_code"`
 }
 
-func (o jobOutput) text() string {
+func (o jobOutput) Text() string {
 	switch {
 	case o.Running:
 		return withLine(o.Output, "[running]")
@@ -64,7 +64,7 @@ func (o jobOutput) text() string {
 }
 
 func (s *Service) showJob(ctx context.Context, res wire.JobResult) jobOutput {
-	out := jobOutput{Output: s.showPart(ctx, res.Output), Running: res.Running, ExitCode: res.ExitCode}
+	out := jobOutput{Output: s.ShowPart(ctx, res.Output), Running: res.Running, ExitCode: res.ExitCode}
 	if res.ExitCode != nil {
 		advise(ctx, *res.ExitCode, out.Output)
 	}
@@ -76,7 +76,7 @@ type logsInput struct {
 	Tail  int     `arg:"tail" default:"50" about:"Last lines; 0 is all"`
 	Wait  seconds `arg:"wait" default:"" about:"Seconds to wait for the job's end, or for until"`
 	Until string  `arg:"until" default:"" about:"Regular expression to wait for"`
-	target
+	Target
 }
 
 func logsTool(ctx context.Context, s *Service, in logsInput) (out jobOutput, err error) {
@@ -105,7 +105,7 @@ type sendInput struct {
 	Name  string `arg:"name"`
 	Input string `arg:"input" default:"" about:"Sent as it is: end a line with a newline"`
 	EOF   bool   `arg:"eof" default:"" about:"Then end the input"`
-	target
+	Target
 }
 
 func sendTool(ctx context.Context, s *Service, in sendInput) (jobOutput, error) {
@@ -117,7 +117,7 @@ func sendTool(ctx context.Context, s *Service, in sendInput) (jobOutput, error) 
 type killInput struct {
 	Name   string `arg:"name"`
 	Signal string `arg:"signal" default:"TERM"`
-	target
+	Target
 }
 
 func killTool(ctx context.Context, s *Service, in killInput) (jobOutput, error) {

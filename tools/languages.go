@@ -62,7 +62,7 @@ var syntaxErrors = sync.OnceValue(func() map[string]*regexp.Regexp {
 })
 
 // adviseOnRun is advise for a sandbox that has gone.
-func adviseOnRun(ctx context.Context, in runInput, out execOutput) {
+func adviseOnRun(ctx context.Context, in runInput, out ExecReply) {
 	const notFound = 127
 	switch status := *out.ExitCode; {
 	case out.TimedOut:

@@ -11,12 +11,12 @@ import (
 
 func lifecycleTools() []Tool {
 	return []Tool{
-		declare(Tool{Name: "create", Effect: Destroys, Idempotent: true, OpenWorld: true,
+		Declare(Tool{Name: "create", Effect: Destroys, Idempotent: true, OpenWorld: true,
 			Description: "Make a sandbox with a chosen image or size; any other is made on first use. " +
 				"On an existing name it resizes, which restarts it and keeps its files."}, createTool),
-		declare(Tool{Name: "reset", Effect: Destroys, Idempotent: true,
+		Declare(Tool{Name: "reset", Effect: Destroys, Idempotent: true,
 			Description: "Return a broken sandbox to its image, dropping installed packages, variables and jobs. /workspace is kept."}, resetTool),
-		declare(Tool{Name: "destroy", Effect: Destroys, Idempotent: true,
+		Declare(Tool{Name: "destroy", Effect: Destroys, Idempotent: true,
 			Description: "Remove a sandbox that you are done with. Its /workspace is kept for the next one of that name."}, destroyTool),
 	}
 }
@@ -31,7 +31,7 @@ type createInput struct {
 
 type summary struct{ sandbox.Summary }
 
-func (s summary) text() string {
+func (s summary) Text() string {
 	text := fmt.Sprintf("%s: %s, isolation %s (%s)", s.Name, s.State, s.Isolation, s.Driver)
 	if s.State != sandbox.Workspace {
 		text += fmt.Sprintf(", image %s, %d CPUs, %v", s.Image, s.CPUs, config.Size(s.Memory))
@@ -67,7 +67,7 @@ func createTool(ctx context.Context, s *Service, in createInput) (out summary, e
 
 type resetInput struct {
 	WipeWorkspace bool `arg:"wipe_workspace" default:"" about:"Delete /workspace too"`
-	target
+	Target
 }
 
 type destroyInput struct {
@@ -82,7 +82,7 @@ type removal struct {
 	image         string // that a reset returns to
 }
 
-func (r removal) text() string {
+func (r removal) Text() string {
 	did := r.verb + " " + r.Name
 	if r.image != "" {
 		did += " to the image " + r.image

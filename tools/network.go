@@ -19,13 +19,13 @@ import (
 
 func networkTools() []Tool {
 	return []Tool{
-		declare(Tool{Name: "install", Effect: Destroys, Idempotent: true, OpenWorld: true,
+		Declare(Tool{Name: "install", Effect: Destroys, Idempotent: true, OpenWorld: true,
 			Description: "Install a missing program or library in the sandbox, with the system's manager (apt, apk or dnf), pip or npm."}, installTool),
-		declare(Tool{Name: "git_clone", Effect: Adds, OpenWorld: true,
+		Declare(Tool{Name: "git_clone", Effect: Adds, OpenWorld: true,
 			Description: "Clone a repository into the sandbox. It works for GitHub, GitLab and the like even where exec cannot reach them."}, gitCloneTool),
-		declare(Tool{Name: "network_info", Effect: Reads,
+		Declare(Tool{Name: "network_info", Effect: Reads,
 			Description: "When a connection fails, see the policy and the hosts reached and refused. Also lists forwards and sandboxes' host names."}, networkInfoTool),
-		declare(Tool{Name: "request_egress", Effect: Adds, Idempotent: true, OpenWorld: true,
+		Declare(Tool{Name: "request_egress", Effect: Adds, Idempotent: true, OpenWorld: true,
 			Description: "Ask the user to let the sandbox reach a host that the network policy refused."}, requestEgressTool),
 	}
 }
@@ -33,7 +33,7 @@ func networkTools() []Tool {
 type requestEgressInput struct {
 	Host   string `arg:"host" about:"A name or an address, with :port to ask for that alone"`
 	Reason string `arg:"reason" about:"Shown to the user"`
-	target
+	Target
 }
 
 type requestEgressOutput struct {
@@ -41,7 +41,7 @@ type requestEgressOutput struct {
 	Allowed bool   `json:"allowed"`
 }
 
-func (o requestEgressOutput) text() string {
+func (o requestEgressOutput) Text() string {
 	if o.Allowed {
 		return o.Host + " is allowed. Run the command again."
 	}
@@ -72,7 +72,7 @@ func requestEgressTool(ctx context.Context, s *Service, in requestEgressInput) (
 	if verdict.Denied {
 		return out, fmt.Errorf("no approval opens %s; only network.deny and network.host_ports in %s decide that", out.Host, s.Config.Paths.File)
 	}
-	answer, err := ask(ctx, Question{
+	answer, err := Ask(ctx, Question{
 		Action: strings.Join([]string{"egress", in.Sandbox, out.Host}, "\x00"),
 		Text: fmt.Sprintf("Let the sandbox %q connect to %s?\nIt could then send that host anything that it holds.\nProject: %s\nThe agent's reason: %.300q",
 			in.Sandbox, out.Host, s.Dir, in.Reason),
@@ -101,7 +101,7 @@ type contact struct {
 	label   string
 }
 
-func (c contact) text() string {
+func (c contact) Text() string {
 	return strings.TrimSpace(fmt.Sprintf("%s from %s, %d times %s", c.label, c.Sandbox, c.Count, c.Reason))
 }
 
@@ -110,7 +110,7 @@ type namedForward struct {
 	state.Forward
 }
 
-func (f namedForward) text() string {
+func (f namedForward) Text() string {
 	return fmt.Sprintf("localhost:%d to port %d of %s", f.HostPort, f.Port, f.Sandbox)
 }
 
@@ -129,7 +129,7 @@ type networkInfoOutput struct {
 	Refused   []contact      `json:"refused"`
 }
 
-func (o networkInfoOutput) text() string {
+func (o networkInfoOutput) Text() string {
 	return fmt.Sprintf("Sandboxes reach each other as: %v\nAllowed: %v\nApproved: %v\nDenied: %v\nHost ports, at host%s: %v\n"+
 		"Forwards:\n%s\nReached:\n%s\nRefused:\n%s", o.Addresses, o.Policy.Allow, o.Policy.Approved, o.Policy.Deny, keeper.PeerSuffix, o.Policy.HostPorts,
 		lines(o.Forwards, "none"), lines(o.Reached, "none"), lines(o.Refused, "none"))

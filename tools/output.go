@@ -13,14 +13,14 @@ import (
 
 type secretsKey struct{}
 
-// secretsOf returns the project's secrets as they were at the start of the call.
-func secretsOf(ctx context.Context) *secret.Set { return ctx.Value(secretsKey{}).(*secret.Set) }
+// SecretsOf returns the project's secrets as they were at the start of the call.
+func SecretsOf(ctx context.Context) *secret.Set { return ctx.Value(secretsKey{}).(*secret.Set) }
 
 // show turns a guest's output into text. Every result is masked as a whole in
 // the end, but only here is it known where a cut may have split a secret.
 func (s *Service) show(ctx context.Context, output clip.Output) string {
 	limit := s.Config.MaxOutput
-	if secrets := secretsOf(ctx); !secrets.Empty() {
+	if secrets := SecretsOf(ctx); !secrets.Empty() {
 		if output.Omitted > 0 {
 			output.Head, output.Tail = secrets.MaskEnd(output.Head), secrets.MaskStart(output.Tail)
 		} else {
@@ -35,9 +35,9 @@ func (s *Service) show(ctx context.Context, output clip.Output) string {
 	return text
 }
 
-// showPart is show for a piece of a longer output.
-func (s *Service) showPart(ctx context.Context, output clip.Output) string {
-	secrets := secretsOf(ctx)
+// ShowPart is show for a piece of a longer output.
+func (s *Service) ShowPart(ctx context.Context, output clip.Output) string {
+	secrets := SecretsOf(ctx)
 	output.Head, output.Tail = secrets.MaskStart(secrets.MaskEnd(output.Head)), secrets.MaskEnd(output.Tail)
 	return s.show(ctx, output)
 }

@@ -13,9 +13,9 @@ import (
 
 func portTools() []Tool {
 	return []Tool{
-		declare(Tool{Name: "expose", Effect: Adds, Idempotent: true,
+		Declare(Tool{Name: "expose", Effect: Adds, Idempotent: true,
 			Description: "Let the user open a server in the sandbox: forward its TCP port to localhost on their machine."}, exposeTool),
-		declare(Tool{Name: "unexpose", Effect: Destroys,
+		Declare(Tool{Name: "unexpose", Effect: Destroys,
 			Description: "Close a forward that expose opened."}, unexposeTool),
 	}
 }
@@ -23,7 +23,7 @@ func portTools() []Tool {
 type exposeInput struct {
 	Port     int `arg:"port" max:"65535"`
 	HostPort int `arg:"host_port" max:"65535" default:"" about:"By default the same port, or a free one"`
-	target
+	Target
 }
 
 type exposeOutput struct {
@@ -32,7 +32,7 @@ type exposeOutput struct {
 	URL      string `json:"url"`
 }
 
-func (o exposeOutput) text() string {
+func (o exposeOutput) Text() string {
 	return fmt.Sprintf("The sandbox's port %d is at %s", o.Port, o.URL)
 }
 
@@ -55,7 +55,7 @@ type unexposeOutput struct {
 	Connections int `json:"connections"`
 }
 
-func (o unexposeOutput) text() string {
+func (o unexposeOutput) Text() string {
 	return fmt.Sprintf("Closed the forward, which had served %d connections.", o.Connections)
 }
 

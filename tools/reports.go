@@ -16,23 +16,23 @@ import (
 
 func reportTools() []Tool {
 	return []Tool{
-		declare(Tool{Name: "status", Description: "Show the isolation in use and what it does not cover, before running anything untrusted. Also lists running sandboxes."}, statusTool),
-		declare(Tool{Name: "list_all", Description: "List this project's sandboxes, with stopped ones and kept workspaces, to find one by name."}, listAllTool),
-		declare(Tool{Name: "health", Description: "When calls hang or fail oddly, check that each sandbox answers and has disk and memory."}, healthTool),
-		declare(Tool{Name: "stats", Description: "Show a sandbox's CPU, memory, disk, processes and running jobs, to see why it is slow or what is running."}, statsTool),
-		declare(Tool{Name: "history", Description: "List the commands last run in a sandbox, oldest first, to pick up earlier work."}, historyTool),
-		declare(Tool{Name: "images", Description: "List the images that create can use without a download."}, imagesTool),
+		Declare(Tool{Name: "status", Description: "Show the isolation in use and what it does not cover, before running anything untrusted. Also lists running sandboxes."}, statusTool),
+		Declare(Tool{Name: "list_all", Description: "List this project's sandboxes, with stopped ones and kept workspaces, to find one by name."}, listAllTool),
+		Declare(Tool{Name: "health", Description: "When calls hang or fail oddly, check that each sandbox answers and has disk and memory."}, healthTool),
+		Declare(Tool{Name: "stats", Description: "Show a sandbox's CPU, memory, disk, processes and running jobs, to see why it is slow or what is running."}, statsTool),
+		Declare(Tool{Name: "history", Description: "List the commands last run in a sandbox, oldest first, to pick up earlier work."}, historyTool),
+		Declare(Tool{Name: "images", Description: "List the images that create can use without a download."}, imagesTool),
 	}
 }
 
 // lines is the text of a list, or none if it is empty.
-func lines[T reply](items []T, none string) string {
+func lines[T Reply](items []T, none string) string {
 	if len(items) == 0 {
 		return none
 	}
 	text := make([]string, len(items))
 	for i, item := range items {
-		text[i] = item.text()
+		text[i] = item.Text()
 	}
 	return strings.Join(text, "\n")
 }
@@ -41,7 +41,7 @@ type listOutput struct {
 	Sandboxes []summary `json:"sandboxes"`
 }
 
-func (o listOutput) text() string { return lines(o.Sandboxes, "No sandboxes.") }
+func (o listOutput) Text() string { return lines(o.Sandboxes, "No sandboxes.") }
 
 func (s *Service) list(ctx context.Context, onlyRunning bool) (listOutput, error) {
 	all, err := s.List(ctx)
@@ -72,7 +72,7 @@ type statusOutput struct {
 	listOutput
 }
 
-func (o statusOutput) text() string {
+func (o statusOutput) Text() string {
 	return fmt.Sprintf("New sandboxes get isolation %s (driver %s, accelerated: %t).\nLimits: %s.\nProject: %s\nPool: %d of %d ready.\n%v\n%s",
 		o.Isolation, o.Driver, o.Accelerated, describeLimits(o.Limits), o.Project, o.Pool.Ready, o.Pool.Size, o.Disk, lines(o.Sandboxes, "No sandbox is running."))
 }
@@ -106,7 +106,7 @@ func statusTool(ctx context.Context, s *Service, _ struct{}) (out statusOutput, 
 
 type historyInput struct {
 	Limit int `arg:"limit" default:"20" max:"1000"`
-	target
+	Target
 }
 
 type historyEntry struct {
@@ -117,7 +117,7 @@ type historyEntry struct {
 	Detail     string    `json:"detail,omitempty"` // its job, or why it has no exit code
 }
 
-func (e historyEntry) text() string {
+func (e historyEntry) Text() string {
 	outcome := e.Detail
 	if e.ExitCode != nil {
 		outcome = fmt.Sprintf("exit %d, %.0f ms", *e.ExitCode, e.DurationMS)
@@ -129,7 +129,7 @@ type historyOutput struct {
 	Entries []historyEntry `json:"entries"`
 }
 
-func (o historyOutput) text() string { return lines(o.Entries, "No commands yet.") }
+func (o historyOutput) Text() string { return lines(o.Entries, "No commands yet.") }
 
 func historyTool(ctx context.Context, s *Service, in historyInput) (historyOutput, error) {
 	events, err := s.Audit().Recent(ctx, in.Limit, func(e audit.Event) bool { return e.Sandbox == in.Sandbox && e.IsCommand() })
@@ -154,7 +154,7 @@ type imageEntry struct {
 	Size int64  `json:"size"`
 }
 
-func (e imageEntry) text() string {
+func (e imageEntry) Text() string {
 	if e.Name == vm.HostImage {
 		return e.Name + " (the host's own system folders; containers only)"
 	}
@@ -165,7 +165,7 @@ type imagesOutput struct {
 	Images []imageEntry `json:"images"`
 }
 
-func (o imagesOutput) text() string { return lines(o.Images, "No images yet; `create` pulls one.") }
+func (o imagesOutput) Text() string { return lines(o.Images, "No images yet; `create` pulls one.") }
 
 func imagesTool(ctx context.Context, s *Service, _ struct{}) (imagesOutput, error) {
 	stored, err := s.Images(ctx)

@@ -9,7 +9,7 @@ import (
 
 // ResultSchema describes the structured content, and is nil for a tool that never has any.
 func (t Tool) ResultSchema() (*jsonschema.Schema, error) {
-	if t.result == reflect.TypeFor[unstructured]() {
+	if t.result == reflect.TypeFor[Unstructured]() {
 		return nil, nil
 	}
 	schema := &jsonschema.Schema{Type: "object"}

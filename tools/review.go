@@ -29,13 +29,13 @@ func reviewerOf(ctx context.Context) string {
 type diffInput struct {
 	Paths []string `arg:"paths" default:""`
 	Stat  bool     `arg:"stat" default:"" about:"A line a file"`
-	target
+	Target
 }
 
 // NoChanges is the text of a diff that has none.
 const NoChanges = "No changes."
 
-func diffTool(ctx context.Context, s *Service, in diffInput) (out unstructured, err error) {
+func diffTool(ctx context.Context, s *Service, in diffInput) (out Unstructured, err error) {
 	req := transfer.DiffRequest{Paths: in.Paths, Stat: in.Stat, MaxOutput: s.Config.MaxOutput, Reviewer: reviewerOf(ctx)}
 	if req.Guard, err = s.Guard(ctx); err != nil {
 		return out, err
@@ -46,18 +46,18 @@ func diffTool(ctx context.Context, s *Service, in diffInput) (out unstructured, 
 	}
 	text, err := op.Call(ctx, s.Sandbox(in.Sandbox, need), req)
 	if len(text.Head) == 0 && text.Omitted == 0 {
-		return unstructured{content: NoChanges}, err
+		return Unstructured{Content: NoChanges}, err
 	}
 	if text.Omitted > 0 {
 		notes.Addf(ctx, "The diff is too long to show whole. Call it with `stat` for a list, or with `paths` for a part.")
 	}
-	return unstructured{content: s.show(ctx, text)}, err
+	return Unstructured{Content: s.show(ctx, text)}, err
 }
 
 type applyInput struct {
 	Paths   []string `arg:"paths" default:""`
 	Commits bool     `arg:"commits" default:"" about:"Send git commits to a branch instead"`
-	target
+	Target
 }
 
 type applyOutput struct {
@@ -68,7 +68,7 @@ type applyOutput struct {
 	listing
 }
 
-func (o applyOutput) text() string {
+func (o applyOutput) Text() string {
 	return fmt.Sprintf("Applied %d changes to the host.%s", o.Count, o.lines)
 }
 
@@ -85,7 +85,7 @@ func applyTool(ctx context.Context, s *Service, in applyInput) (out applyOutput,
 		if req.Asked = true; errors.Is(err, ErrAsking) || err != nil && in.Commits {
 			return out, err
 		}
-		declined := errors.Is(err, errDeclined)
+		declined := errors.Is(err, ErrDeclined)
 		if res, err = keeper.Apply.Call(ctx, box, req); declined {
 			res.Refused = nil
 			notes.Addf(ctx, "The user did not allow the skipped changes; do not ask again.")

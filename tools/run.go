@@ -29,13 +29,13 @@ type runInput struct {
 }
 
 type runOutput struct {
-	execOutput
+	ExecReply
 	Artifacts []artifact.File `json:"artifacts"`
 	pictures  []*picture.Picture
 }
 
-func (o runOutput) text() string {
-	text := o.execOutput.text()
+func (o runOutput) Text() string {
+	text := o.ExecReply.Text()
 	if len(o.Artifacts) > 0 {
 		text = withLine(text, "[artifacts]")
 	}
@@ -60,7 +60,7 @@ func runTool(ctx context.Context, s *Service, in runInput) (out runOutput, err e
 		if res.Job = ""; err != nil {
 			return err
 		}
-		if out.execOutput = s.showExec(ctx, res); in.Check {
+		if out.ExecReply = s.ShowExec(ctx, res); in.Check {
 			return nil
 		}
 		wholeOutputs := slices.DeleteFunc([]string{short(res.Stdout.File), short(res.Stderr.File)}, func(name string) bool { return name == "" })
@@ -73,7 +73,7 @@ func runTool(ctx context.Context, s *Service, in runInput) (out runOutput, err e
 	if err != nil {
 		return out, err
 	}
-	adviseOnRun(ctx, in, out.execOutput)
+	adviseOnRun(ctx, in, out.ExecReply)
 	out.pictures = s.showPictures(ctx, out.Artifacts)
 	return out, nil
 }
@@ -101,7 +101,7 @@ func (s *Service) collect(ctx context.Context, box wire.Caller, req wire.Collect
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { stream.Close() })()
-	files, err := s.Artifacts().Keep(stream, secretsOf(ctx).Writer)
+	files, err := s.Artifacts().Keep(stream, SecretsOf(ctx).Writer)
 	if err != nil {
 		return nil, err
 	}

@@ -123,19 +123,19 @@ type continuing struct {
 	Step string `json:"step,omitempty"`
 }
 
-func (c continuing) text() string { return c.Step }
+func (c continuing) Text() string { return c.Step }
 
-func render(out reply, err error, advice []string) (res Result) {
+func render(out Reply, err error, advice []string) (res Result) {
 	if err != nil {
 		res = Failure(err)
-	} else if u, ok := out.(unstructured); ok {
-		if res.Text = u.content; u.picture != nil {
-			res.Pictures = []*picture.Picture{u.picture}
+	} else if u, ok := out.(Unstructured); ok {
+		if res.Text = u.Content; u.Picture != nil {
+			res.Pictures = []*picture.Picture{u.Picture}
 		}
 	} else if run, ok := out.(runOutput); ok {
-		res = Result{Text: run.text(), Structured: structure(out, advice), Pictures: run.pictures, Artifacts: run.Artifacts}
+		res = Result{Text: run.Text(), Structured: structure(out, advice), Pictures: run.pictures, Artifacts: run.Artifacts}
 	} else {
-		res = Result{Text: out.text(), Structured: structure(out, advice)}
+		res = Result{Text: out.Text(), Structured: structure(out, advice)}
 	}
 	for _, note := range advice {
 		res.Text = withLine(res.Text, "Note: "+note)
@@ -152,7 +152,7 @@ func withLine(text, line string) string {
 }
 
 // structure returns the reply's object, with the notes as one more member.
-func structure(out reply, advice []string) json.RawMessage {
+func structure(out Reply, advice []string) json.RawMessage {
 	object, _ := fastjson.Append(nil, out, fastjson.SortMapKeys) // plain data
 	if len(advice) == 0 {
 		return object
@@ -164,7 +164,7 @@ func structure(out reply, advice []string) json.RawMessage {
 	return append(object, '}')
 }
 
-// target is the argument that names a sandbox.
-type target struct {
+// Target is the argument that names a sandbox.
+type Target struct {
 	Sandbox string `arg:"sandbox" default:"default"`
 }

@@ -17,7 +17,7 @@ func TestAPanicIsAnErrorAndTheNextCallWorks(t *testing.T) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	settings := &config.Config{ReplyWithin: time.Minute, Paths: config.Paths{State: t.TempDir()}}
 	s := &Service{Project: sandbox.NewManager(settings).Project("/project")}
-	divide := declare(Tool{Name: "divide"}, func(ctx context.Context, _ *Service, in sampleInput) (batchWriteOutput, error) {
+	divide := Declare(Tool{Name: "divide"}, func(ctx context.Context, _ *Service, in sampleInput) (batchWriteOutput, error) {
 		notes.Addf(ctx, "Dividing.")
 		return batchWriteOutput{10 / in.Count}, nil
 	})

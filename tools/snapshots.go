@@ -13,13 +13,13 @@ import (
 
 func imageTools() []Tool {
 	return []Tool{
-		declare(Tool{Name: "snapshot", Effect: Destroys,
+		Declare(Tool{Name: "snapshot", Effect: Destroys,
 			Description: "Save a sandbox's files and variables under a name, before a risky step or to reuse a set-up."}, snapshotTool),
-		declare(Tool{Name: "restore", Effect: Destroys, OpenWorld: true,
+		Declare(Tool{Name: "restore", Effect: Destroys, OpenWorld: true,
 			Description: "Restart a sandbox from a snapshot or image. The snapshot `previous` undoes a reset or restore."}, restoreTool),
-		declare(Tool{Name: "list_snapshots", Description: "List this project's snapshots, to find one to restore."}, listSnapshotsTool),
-		declare(Tool{Name: "delete_snapshot", Effect: Destroys, Idempotent: true, Description: "Delete a snapshot that is no longer needed, to free its space."}, deleteSnapshotTool),
-		declare(Tool{Name: "build_image", Effect: Destroys, OpenWorld: true,
+		Declare(Tool{Name: "list_snapshots", Description: "List this project's snapshots, to find one to restore."}, listSnapshotsTool),
+		Declare(Tool{Name: "delete_snapshot", Effect: Destroys, Idempotent: true, Description: "Delete a snapshot that is no longer needed, to free its space."}, deleteSnapshotTool),
+		Declare(Tool{Name: "build_image", Effect: Destroys, OpenWorld: true,
 			Description: "Build an image for create or restore from a Containerfile, with no Docker."}, buildImageTool),
 	}
 }
@@ -27,7 +27,7 @@ func imageTools() []Tool {
 type snapshotInput struct {
 	Name      string `arg:"snapshot_name"`
 	Workspace bool   `arg:"workspace" default:"true"`
-	target
+	Target
 }
 
 type snapshotEntry struct {
@@ -43,7 +43,7 @@ func newSnapshotEntry(s state.Snapshot) snapshotEntry {
 	return snapshotEntry{s.Name, s.Size, s.HasWorkspace, s.Sandbox, s.Image, s.Created}
 }
 
-func (e snapshotEntry) text() string {
+func (e snapshotEntry) Text() string {
 	with := "without"
 	if e.Workspace {
 		with = "with"
@@ -53,7 +53,7 @@ func (e snapshotEntry) text() string {
 
 type snapshotOutput struct{ snapshotEntry }
 
-func (o snapshotOutput) text() string { return "Saved " + o.snapshotEntry.text() + "." }
+func (o snapshotOutput) Text() string { return "Saved " + o.snapshotEntry.Text() + "." }
 
 func snapshotTool(ctx context.Context, s *Service, in snapshotInput) (snapshotOutput, error) {
 	snapshot, err := s.Snapshot(ctx, in.Sandbox, in.Name, in.Workspace)
@@ -63,7 +63,7 @@ func snapshotTool(ctx context.Context, s *Service, in snapshotInput) (snapshotOu
 type restoreInput struct {
 	Name      string `arg:"snapshot_name"`
 	Workspace bool   `arg:"workspace" default:"" about:"Replace /workspace too"`
-	target
+	Target
 }
 
 type restoreOutput struct {
@@ -73,7 +73,7 @@ type restoreOutput struct {
 	from              string
 }
 
-func (o restoreOutput) text() string {
+func (o restoreOutput) Text() string {
 	if o.WorkspaceRestored {
 		return fmt.Sprintf("Restored %s from %s, with its /workspace.", o.Name, o.from)
 	}
@@ -103,7 +103,7 @@ type snapshotsOutput struct {
 	Snapshots []snapshotEntry `json:"snapshots"`
 }
 
-func (o snapshotsOutput) text() string { return lines(o.Snapshots, "No snapshots.") }
+func (o snapshotsOutput) Text() string { return lines(o.Snapshots, "No snapshots.") }
 
 func listSnapshotsTool(ctx context.Context, s *Service, _ struct{}) (snapshotsOutput, error) {
 	snapshots, err := s.Snapshots(ctx)
@@ -123,7 +123,7 @@ type deleteSnapshotOutput struct {
 	Freed int64  `json:"freed"`
 }
 
-func (o deleteSnapshotOutput) text() string {
+func (o deleteSnapshotOutput) Text() string {
 	return fmt.Sprintf("Deleted %s, freeing %v. A sandbox that runs it keeps it.", o.Name, config.Size(o.Freed))
 }
 

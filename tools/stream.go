@@ -17,7 +17,7 @@ import (
 // StreamedExec is exec for a caller that takes the output as it comes. begin is
 // called once the command has started. Call it Patiently, since it cannot become a job.
 func StreamedExec(begin func() (stdout, stderr io.Writer)) Tool {
-	return declare(Tool{Name: "exec", Effect: Destroys,
+	return Declare(Tool{Name: "exec", Effect: Destroys,
 		Description: "Run a shell command and stream its output, with no limit on size. " +
 			"It starts with the shell's directory and variables, and does not change them. Hanging up kills it."},
 		func(ctx context.Context, s *Service, in execInput) (streamOutput, error) {
@@ -35,7 +35,7 @@ type streamOutput struct {
 	TimedOut   bool    `json:"timed_out"`
 }
 
-func (streamOutput) text() string { return "" }
+func (streamOutput) Text() string { return "" }
 
 func streamCommand(ctx context.Context, box sandbox.Caller, in execInput, begin func() (stdout, stderr io.Writer)) (out streamOutput, err error) {
 	req := wire.RunRequest{ID: rand.Text(), Command: wire.Command{Script: in.Command, Workdir: in.Workdir, User: in.User}}

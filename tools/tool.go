@@ -40,25 +40,26 @@ type Tool struct {
 
 	arguments func() []argument
 	result    reflect.Type
-	run       func(context.Context, *Service, json.RawMessage) (reply, error)
+	run       func(context.Context, *Service, json.RawMessage) (Reply, error)
 }
 
-// reply is a handler's result. Its JSON is the structured content.
-type reply interface{ text() string }
+// Reply is a handler's result. Its JSON is the structured content.
+type Reply interface{ Text() string }
 
-// unstructured is a reply with no structured content.
-type unstructured struct {
-	content string
-	picture *picture.Picture
+// Unstructured is a reply with no structured content.
+type Unstructured struct {
+	Content string
+	Picture *picture.Picture
 }
 
-func (u unstructured) text() string { return u.content }
+// Text implements Reply.
+func (u Unstructured) Text() string { return u.Content }
 
-// declare completes a tool with its handler, from whose input type come the schema and the checks.
-func declare[In any, Out reply](t Tool, handle func(context.Context, *Service, In) (Out, error)) Tool {
+// Declare completes a tool with its handler, from whose input type come the schema and the checks.
+func Declare[In any, Out Reply](t Tool, handle func(context.Context, *Service, In) (Out, error)) Tool {
 	t.arguments = sync.OnceValue(func() []argument { return argumentsOf(reflect.TypeFor[In]()) })
 	t.result = reflect.TypeFor[Out]()
-	t.run = func(ctx context.Context, s *Service, raw json.RawMessage) (reply, error) {
+	t.run = func(ctx context.Context, s *Service, raw json.RawMessage) (Reply, error) {
 		var in In
 		if err := decodeArguments(raw, t.arguments(), reflect.ValueOf(&in).Elem()); err != nil {
 			return nil, fmt.Errorf("%s: %w", t.Name, err)

@@ -18,16 +18,16 @@ import (
 
 func transferTools() []Tool {
 	return []Tool{
-		declare(Tool{Name: "upload", Effect: Destroys, Idempotent: true,
+		Declare(Tool{Name: "upload", Effect: Destroys, Idempotent: true,
 			Description: "Copy a file, or a folder's contents, from the user's machine once. Skips ignored files and secrets. For their project use sync_start."}, uploadTool),
-		declare(Tool{Name: "download", Effect: Destroys,
+		Declare(Tool{Name: "download", Effect: Destroys,
 			Description: "Copy a file, or a folder's contents, to the user's machine. For edits to a project use apply."}, downloadTool),
-		declare(Tool{Name: "sync_start", Effect: Destroys, Idempotent: true,
+		Declare(Tool{Name: "sync_start", Effect: Destroys, Idempotent: true,
 			Description: "Call first to work on the user's project: copies it in and keeps sending their saves. The sandbox's own changes are kept."}, syncStartTool),
-		declare(Tool{Name: "sync_stop", Effect: Adds, Description: "End a sync, so that the user's saves stop arriving. The files stay."}, syncStopTool),
-		declare(Tool{Name: "diff", Effect: Reads,
+		Declare(Tool{Name: "sync_stop", Effect: Adds, Description: "End a sync, so that the user's saves stop arriving. The files stay."}, syncStopTool),
+		Declare(Tool{Name: "diff", Effect: Reads,
 			Description: "Show what changed in the sandbox since upload or sync. Review it before apply."}, diffTool),
-		declare(Tool{Name: "apply", Effect: Destroys,
+		Declare(Tool{Name: "apply", Effect: Destroys,
 			Description: "When the work is done, write the changes that diff shows to the user's files, apart from conflicts."}, applyTool),
 	}
 }
@@ -43,7 +43,7 @@ type transferOutput struct {
 	listing
 }
 
-func (o transferOutput) text() string {
+func (o transferOutput) Text() string {
 	text := fmt.Sprintf("Copied %d files (%d bytes) to %s.", o.Files, o.Bytes, o.Path)
 	if o.SHA256 != "" {
 		text += " SHA-256: " + o.SHA256
@@ -68,7 +68,7 @@ type uploadInput struct {
 	LocalPath   string `arg:"local_path"`
 	SandboxPath string `arg:"sandbox_path" default:"/workspace"`
 	filterInput
-	target
+	Target
 }
 
 type filterInput struct {
@@ -127,7 +127,7 @@ type syncStartInput struct {
 	LocalDir   string `arg:"local_dir" about:"On the user's machine; . is the project"`
 	SandboxDir string `arg:"sandbox_dir" default:"/workspace"`
 	filterInput
-	target
+	Target
 }
 
 func syncStartTool(ctx context.Context, s *Service, in syncStartInput) (out transferOutput, err error) {
@@ -154,7 +154,7 @@ type syncStopOutput struct {
 	Files int `json:"files"`
 }
 
-func (o syncStopOutput) text() string {
+func (o syncStopOutput) Text() string {
 	return fmt.Sprintf("The sync has ended. It had sent %d files since its sandbox started.", o.Files)
 }
 
@@ -167,7 +167,7 @@ type downloadInput struct {
 	SandboxPath string `arg:"sandbox_path"`
 	LocalPath   string `arg:"local_path"`
 	Overwrite   bool   `arg:"overwrite" default:""`
-	target
+	Target
 }
 
 func downloadTool(ctx context.Context, s *Service, in downloadInput) (out transferOutput, err error) {

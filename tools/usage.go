@@ -26,7 +26,7 @@ type statsOutput struct {
 	Jobs        []string      `json:"jobs"`
 }
 
-func (o statsOutput) text() string {
+func (o statsOutput) Text() string {
 	if o.State != sandbox.Running {
 		return fmt.Sprintf("The sandbox is %s. Disk: %v used.", o.State, config.Size(o.DiskUsed))
 	}
@@ -35,7 +35,7 @@ func (o statsOutput) text() string {
 		o.Processes, strings.Join(o.Jobs, ", "))
 }
 
-func statsTool(ctx context.Context, s *Service, in target) (out statsOutput, err error) {
+func statsTool(ctx context.Context, s *Service, in Target) (out statsOutput, err error) {
 	out = statsOutput{State: sandbox.Stopped, Jobs: []string{}}
 	if out.DiskUsed, err = s.DiskUsed(ctx, in.Sandbox); err != nil {
 		return out, err
@@ -70,7 +70,7 @@ type healthEntry struct {
 	MemoryPressure bool          `json:"memory_pressure"`
 }
 
-func (e healthEntry) text() string {
+func (e healthEntry) Text() string {
 	switch {
 	case e.State != sandbox.Running:
 		return fmt.Sprintf("%s: %s", e.Name, e.State)
@@ -85,7 +85,7 @@ type healthOutput struct {
 	Sandboxes []healthEntry `json:"sandboxes"`
 }
 
-func (o healthOutput) text() string { return lines(o.Sandboxes, "No sandboxes.") }
+func (o healthOutput) Text() string { return lines(o.Sandboxes, "No sandboxes.") }
 
 func healthTool(ctx context.Context, s *Service, _ struct{}) (healthOutput, error) {
 	boxes, err := s.List(ctx)

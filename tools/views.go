@@ -20,11 +20,11 @@ import (
 // none awake. They are declared like tools, and no model is offered them.
 var Views = sync.OnceValue(func() []Tool {
 	return []Tool{
-		declare(Tool{Name: "overview", Description: "Every sandbox, with the usage, jobs and commands of those that run."},
+		Declare(Tool{Name: "overview", Description: "Every sandbox, with the usage, jobs and commands of those that run."},
 			func(ctx context.Context, s *Service, _ struct{}) (Overview, error) { return s.Overview(ctx) }),
-		declare(Tool{Name: "job", Description: "The end of a job's output, if its sandbox runs."}, jobView),
-		declare(Tool{Name: "changes", Description: "The diff of a running sandbox, for the reviewer named in the header Sandbox-Reviewer."}, changesView),
-		declare(Tool{Name: "connections", Description: "What a running sandbox has reached and been refused, newest first, and the project's approved hosts."}, connectionsView),
+		Declare(Tool{Name: "job", Description: "The end of a job's output, if its sandbox runs."}, jobView),
+		Declare(Tool{Name: "changes", Description: "The diff of a running sandbox, for the reviewer named in the header Sandbox-Reviewer."}, changesView),
+		Declare(Tool{Name: "connections", Description: "What a running sandbox has reached and been refused, newest first, and the project's approved hosts."}, connectionsView),
 	}
 })
 
@@ -34,7 +34,7 @@ const viewPatience = 2 * time.Second
 // textless is a reply for programs alone.
 type textless struct{}
 
-func (textless) text() string { return "" }
+func (textless) Text() string { return "" }
 
 // Overview is a project at one moment.
 type Overview struct {
@@ -96,7 +96,7 @@ func (s *Service) glimpse(ctx context.Context, g *Glimpse) {
 type jobViewInput struct {
 	Name string `arg:"name"`
 	Tail int    `arg:"tail" default:"200" about:"Last lines; 0 is all"`
-	target
+	Target
 }
 
 func jobView(ctx context.Context, s *Service, in jobViewInput) (jobOutput, error) {
@@ -110,7 +110,7 @@ func jobView(ctx context.Context, s *Service, in jobViewInput) (jobOutput, error
 	if head := res.Output.Head; len(head) > s.Config.MaxOutput {
 		res.Output.Head = head[len(head)-s.Config.MaxOutput:]
 	}
-	return jobOutput{Output: s.showPart(ctx, res.Output), Running: res.Running, ExitCode: res.ExitCode}, err
+	return jobOutput{Output: s.ShowPart(ctx, res.Output), Running: res.Running, ExitCode: res.ExitCode}, err
 }
 
 type changesOutput struct {
@@ -120,7 +120,7 @@ type changesOutput struct {
 }
 
 // changesView is diff without max_output, since a person must be able to see all that they apply.
-func changesView(ctx context.Context, s *Service, in target) (out changesOutput, err error) {
+func changesView(ctx context.Context, s *Service, in Target) (out changesOutput, err error) {
 	const maxDiff = 4 << 20
 	req := transfer.DiffRequest{MaxOutput: maxDiff, Reviewer: cmp.Or(reviewerOf(ctx), "onlooker")}
 	if req.Guard, err = s.Guard(ctx); err != nil {
@@ -130,7 +130,7 @@ func changesView(ctx context.Context, s *Service, in target) (out changesOutput,
 	defer box.Close()
 	diff, err := keeper.PeekDiff.Call(ctx, box, req)
 	if out.Cut = diff.Omitted > 0; out.Cut {
-		diff.Head = secretsOf(ctx).MaskEnd(diff.Head)
+		diff.Head = SecretsOf(ctx).MaskEnd(diff.Head)
 	}
 	out.Diff, _ = clip.Clean(diff.Head)
 	return out, err
@@ -153,7 +153,7 @@ type connectionsOutput struct {
 	Approved    []string     `json:"approved"`
 }
 
-func connectionsView(ctx context.Context, s *Service, in target) (connectionsOutput, error) {
+func connectionsView(ctx context.Context, s *Service, in Target) (connectionsOutput, error) {
 	const shown = 100
 	out := connectionsOutput{Connections: []connection{}, Approved: []string{}}
 	approvals, err := s.Approvals(ctx)

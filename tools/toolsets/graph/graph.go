@@ -116,7 +116,7 @@ func runGraph(ctx context.Context, s *tools.Service, in input) (output, error) {
 		notes.Addf(ctx, "The steps share max_output, so some output was cut. To keep all of it, send it to a file that is in `outputs`.")
 	}
 	for _, n := range nodes {
-		n.outcome.Stdout, n.outcome.Stderr = s.ShowOutput(ctx, n.stdout), s.ShowOutput(ctx, n.stderr)
+		n.outcome.Stdout, n.outcome.Stderr = s.ShowPart(ctx, n.stdout), s.ShowPart(ctx, n.stderr)
 		out.Steps = append(out.Steps, n.outcome)
 	}
 	return out, nil

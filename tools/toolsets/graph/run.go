@@ -130,7 +130,7 @@ func (r *run) announce(ctx context.Context, n *node, now state) {
 	progress.Step(ctx, n.outcome.String())
 	const shown = 2000
 	brief := n.outcome
-	brief.Stdout, brief.Stderr = r.ShowOutput(ctx, shorten(n.stdout, shown)), r.ShowOutput(ctx, shorten(n.stderr, shown))
+	brief.Stdout, brief.Stderr = r.ShowPart(ctx, shorten(n.stdout, shown)), r.ShowPart(ctx, shorten(n.stderr, shown))
 	r.board.update(brief, n.started)
 }
 
