@@ -11,6 +11,9 @@ import (
 	"sandbox-mcp/tools"
 )
 
+// placeholderSize is more than a page says while it waits for its scripts.
+const placeholderSize = 80
+
 type pageInput struct {
 	URL    string `arg:"url"`
 	Page   int    `arg:"page" default:"1"`
@@ -47,7 +50,7 @@ func fetchWebpage(ctx context.Context, s *tools.Service, in pageInput) (out page
 	if err != nil {
 		return out, fmt.Errorf("fetch %.200q: %w", url, err)
 	}
-	if !in.Render && len(doc.markdown) < 200 && bytes.Contains(page.Body, []byte("<script")) {
+	if !in.Render && len(doc.markdown) < placeholderSize && bytes.Contains(page.Body, []byte("<script")) {
 		notes.Addf(ctx, "The page has scripts and little text. If they write its content, call again with render=true.")
 	}
 	secrets, err := s.Secrets().Current()
