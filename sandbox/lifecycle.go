@@ -77,6 +77,11 @@ func (p *Project) resize(ctx context.Context, old state.Sandbox, req Request) (i
 	if err := p.stop(ctx, old); err != nil {
 		return nil, err
 	}
+	latest, err := p.record(ctx, old.Name)
+	if err != nil {
+		return nil, err
+	}
+	record.Forwards, record.Syncs = latest.Forwards, latest.Syncs // which its keeper recorded until it stopped
 	c, err := p.launch(ctx, record, plan)
 	if err != nil {
 		return nil, err // the record keeps the size that worked

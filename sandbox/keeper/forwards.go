@@ -24,8 +24,9 @@ type forward struct {
 
 // forwards is the open forwards, oldest first.
 type forwards struct {
-	mu   sync.Mutex
-	open []forward
+	mu     sync.Mutex
+	open   []forward
+	closed bool // so open no longer says what to record
 }
 
 func (f *forwards) list() []state.Forward {
@@ -47,7 +48,7 @@ func (f *forwards) closeAll() {
 	for _, open := range f.open {
 		open.Close()
 	}
-	f.open = nil
+	f.open, f.closed = nil, true
 }
 
 // listen takes the wanted port of the host or, if allowed and need be, a free one. It needs forwards.mu.
@@ -76,6 +77,9 @@ func (k *keeper) listen(want state.Forward, orAnother bool) (hostPort int, err e
 
 // saveForwards needs forwards.mu.
 func (k *keeper) saveForwards(ctx context.Context) error {
+	if k.forwards.closed {
+		return wire.ErrUndelivered // the next keeper takes the call
+	}
 	return state.Sandboxes.Change(context.WithoutCancel(ctx), k.store, k.identity.Key, func(record *state.Sandbox) {
 		record.Forwards = k.forwards.listLocked()
 	})
