@@ -40,6 +40,8 @@ func (m model) basePlatform() board.Platform {
 	}
 	if m.emulatedX86() { // on a busy host it misses ticks, would blame the counter, and then keep time by the ticks
 		p.Parameters = append(p.Parameters, "tsc=reliable")
+		// QEMU 7.2 can leave garbage in the flags after cmpxchg16b, and the kernel panics if an interrupt comes just then.
+		p.Parameters = append(p.Parameters, "clearcpuid=cx16")
 	}
 	return p
 }
