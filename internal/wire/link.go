@@ -35,6 +35,7 @@ type Link struct {
 type session struct {
 	*yamux.Session
 	transport  *transport
+	ending     atomic.Bool
 	substreams sync.Map     // those that are not drained
 	lingering  atomic.Int64 // streams that only this end has closed
 }
@@ -198,4 +199,8 @@ func (l *Link) Serve(ctx context.Context, m *Mux, limit int) {
 func (l *Link) Done() <-chan struct{} { return l.session.Load().CloseChan() }
 
 // Close ends the link and every call on it.
-func (l *Link) Close() { l.session.Load().Close() }
+func (l *Link) Close() {
+	s := l.session.Load()
+	s.interruptAll()
+	s.Close()
+}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -21,15 +22,16 @@ type substream struct {
 func (s *session) substream(stream *yamux.Stream) *substream {
 	sub := &substream{Stream: stream, session: s, drained: make(chan struct{})}
 	s.substreams.Store(sub, nil)
-	if s.IsClosed() {
+	if s.ending.Load() {
 		sub.interrupt()
 	}
 	return sub
 }
 
-// interruptAll is called as the session ends. Until yamux has closed each stream, those who
-// wait on one spin, and a thousand of them would keep it from the keeper's one thread for hours.
+// interruptAll comes before the session's end, where that can be foreseen. From then until yamux has closed
+// each stream, those who wait on one spin, and a thousand of them starve the keeper's one thread.
 func (s *session) interruptAll() {
+	s.ending.Store(true)
 	for sub := range s.substreams.Range {
 		sub.(*substream).interrupt()
 	}
@@ -44,7 +46,11 @@ func (s *substream) Read(p []byte) (int, error) {
 	if s.closed.Load() {
 		return 0, io.ErrClosedPipe
 	}
-	return s.Stream.Read(p)
+	n, err := s.Stream.Read(p)
+	if errors.Is(err, yamux.ErrTimeout) { // the last bytes may have come with the interruption
+		return s.Stream.Read(p)
+	}
+	return n, err
 }
 
 // Close wakes blocked calls, then drains the stream so that the peer is never
@@ -63,7 +69,7 @@ func (s *substream) Close() error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		_ = s.SetReadDeadline(time.Time{})
-		for dropped := make([]byte, 4<<10); !s.session.IsClosed(); {
+		for dropped := make([]byte, 4<<10); !s.session.ending.Load(); {
 			s.Shrink() // the peer may never close
 			if _, err := s.Stream.Read(dropped); err != nil {
 				return

@@ -12,7 +12,7 @@ import (
 // wake-ups of a small call.
 type transport struct {
 	io.ReadWriteCloser
-	closing func()
+	closing func() // called when the stream is about to end, perhaps again
 	pending []byte // a header that waits for its body
 	header  []byte // of the frame being read
 	body    int    // bytes of it still to come
@@ -31,7 +31,10 @@ func (t *transport) Read(p []byte) (int, error) {
 		t.reset.Store(true)
 	}
 	if t.sawPing(p[:n]) {
-		return 0, errors.New("the peer sent a ping")
+		n, err = 0, errors.New("the peer sent a ping")
+	}
+	if err != nil {
+		t.closing()
 	}
 	return n, err
 }
@@ -78,6 +81,7 @@ func (t *transport) Write(p []byte) (int, error) {
 	}
 	t.writes.Add(1)
 	if _, err := t.ReadWriteCloser.Write(whole); err != nil {
+		t.closing()
 		return 0, err
 	}
 	return len(p), nil
