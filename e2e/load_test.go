@@ -77,7 +77,10 @@ func TestLoadCrowd(t *testing.T) {
 		loadEach(t, vms+containers, 64, func(i int) error {
 			return c.says(t, name(i)+".", "exec", args{"sandbox": name(i), "command": "cat own"})
 		})
-		equal(t, "running sandboxes", len(c.call(t, "status", nil).Sandboxes), vms+containers)
+		states := c.states(t)
+		for i := range vms + containers {
+			equal(t, name(i), states[name(i)], "running")
+		}
 		equal(t, "keepers", len(c.home.Keepers()), vms+containers)
 		loadEach(t, vms+containers, 8, func(i int) error { return c.says(t, "", "destroy", args{"sandbox": name(i), "wipe_workspace": true}) })
 	})
