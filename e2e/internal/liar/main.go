@@ -11,6 +11,7 @@ import (
 	"log"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -118,8 +119,15 @@ func (c call) send(kind byte, payload string) bool {
 	return err == nil
 }
 
+// flood sends one frame again and again, until the keeper hangs up.
+func (c call) flood(kind byte, payload string) {
+	for going := true; going; {
+		going = c.send(kind, payload) && !c.hungUp()
+	}
+}
+
 func (c call) isStream() bool {
-	return strings.Contains(" run connect pack unpack freeze put-tree get-tree collect ", " "+c.op+" ")
+	return slices.Contains(strings.Fields("run connect pack unpack freeze put-tree get-tree collect"), c.op)
 }
 
 // answer ends the call with result. A stream first carries content.

@@ -32,10 +32,7 @@ var manners = map[string]manner{
 	// Floods.
 	"balloon": func(c call) { c.answer(balloon(c.op, 3<<20)) },
 	"huge":    func(c call) { c.answer(hugeReply()) },
-	"chatter": func(c call) {
-		for c.send(note, noise()) && !c.hungUp() {
-		}
-	},
+	"chatter": func(c call) { c.flood(note, noise()) },
 	"endless": endless,
 	"streams": func(c call) {
 		for range 5000 {
@@ -155,8 +152,7 @@ func endless(c call) {
 		}
 	case "pack":
 		c.send(reply, "")
-		for zeros := string(make([]byte, 1<<20)); c.send(data, zeros) && !c.hungUp(); {
-		}
+		c.flood(data, string(make([]byte, 1<<20)))
 	default:
 		escape(c)
 	}
