@@ -66,7 +66,7 @@ test-vz: agent
 # The arm64 guest that a Mac boots, KVM and vsock inside an emulated VM, and installs under emulation.
 test-slow: build
 	scripts/install-packages test-slow
-	$(TEST) -timeout 25m -tags slow -run '^TestSlow' -p 1 -v ./vm/qemu ./e2e
+	$(TEST) -timeout 45m -tags slow -run '^TestSlow' -v ./e2e ./vm/process ./vm/qemu
 
 # The slow suite's test of crashes, forty times as long and with a new seed.
 soak: build
