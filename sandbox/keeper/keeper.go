@@ -114,7 +114,9 @@ func (k *keeper) serve(listener net.Listener) {
 }
 
 func (k *keeper) run(ctx context.Context, origin *Origin) error {
-	k.guest, k.bootErr = k.boot(ctx, origin)
+	if k.guest, k.bootErr = k.boot(ctx, origin); k.bootErr != nil && ctx.Err() != nil {
+		k.bootErr = wire.ErrUndelivered // its server has gone, and another that waits should start the next keeper
+	}
 	close(k.booted)
 	if k.bootErr != nil {
 		<-ctx.Done() // the server hangs up once it has heard why
