@@ -131,6 +131,8 @@ func advise(ctx context.Context, status int, output string) {
 		notes.Addf(ctx, "A command was not found. If its name is right, `install` the package that has it.")
 	case status != killed && couldNotFork(output):
 		notes.Addf(ctx, "The command was refused a process or a thread. Run fewer at once, or have a person raise max_processes.")
+	case couldNotSwitchUser(output):
+		notes.Addf(ctx, "A program could not switch to another user. Run it as that user with `exec`'s argument `user` instead.")
 	case strings.Contains(output, "No space left on device"):
 		notes.Addf(ctx, "The sandbox's disk is full. Delete something, or `reset` to drop what was installed.")
 	case strings.Contains(output, "MemoryError") || strings.Contains(output, "Cannot allocate memory") || strings.Contains(output, "out of memory"):
@@ -181,4 +183,10 @@ func envTool(ctx context.Context, s *Service, in envInput) (envOutput, error) {
 		}
 	}
 	return envOutput{variables}, err
+}
+
+// couldNotSwitchUser knows the words of su, runuser, setpriv, sudo and Debian's PostgreSQL scripts, where one id is mapped.
+func couldNotSwitchUser(output string) bool {
+	return slices.ContainsFunc([]string{"cannot set group id", "cannot set user id", "setresuid", "Could not change user id"},
+		func(words string) bool { return strings.Contains(output, words) })
 }
