@@ -84,7 +84,7 @@ fuzz: agent
 load: build
 	scripts/install-packages test
 	CGO_ENABLED=1 $(BUILD) -race -tags prebuilt -o bin/sandbox-mcp-race .
-	go test -count=1 -timeout 60m -tags load -run '^TestLoad' -v ./e2e
+	$(TEST) -timeout 60m -tags load -run '^TestLoad' -v ./e2e
 
 # BENCH is a regular expression for the rows to measure.
 bench: build

@@ -15,7 +15,7 @@ import (
 func undoCommand() *cobra.Command {
 	var list bool
 	cmd := &cobra.Command{
-		Use: "undo", Short: "Put back what the last apply or overwrite replaced", Args: cobra.NoArgs,
+		Use: "undo", Short: "Put back what a tool last replaced on this machine", Args: cobra.NoArgs,
 		Long: `Put back the files that the last apply, host_file_write or download with overwrite replaced or deleted in this
 project, and remove those that the first two added. A file that has changed since is left alone. Run it again for the
 one before.`,

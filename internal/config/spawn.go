@@ -43,7 +43,7 @@ func hostLimitKeys(l *HostLimit) []key {
 	return []key{
 		{"max_sandboxes", "256", "most sandboxes running on this host", number(&l.Sandboxes, 1, math.MaxInt32)},
 		{"max_total_memory", "0", "memory in use by all sandboxes at which no more start (0: three quarters of the host's)", size(&l.Memory, checkTotalMemory)},
-		{"max_runs", "8", "most calls of the tool run at once; more wait their turn", number(&l.Runs, 1, 1024)},
+		{"max_runs", "8", "most runs and graph steps at once; more wait their turn", number(&l.Runs, 1, 1024)},
 	}
 }
 
