@@ -21,25 +21,11 @@ func onEngine(work func(*client) (samples, error)) measure {
 			return nil, err
 		}
 		defer func() { err = errors.Join(err, engine.Close()) }()
-		image, err := testkit.DebianImage()
-		if err != nil {
-			return nil, err
-		}
-		registry := testkit.NewRegistry("", "")
-		defer registry.Close()
-		reference, err := registry.Push("debian", image)
-		if err != nil {
-			return nil, err
-		}
-		home, err := testkit.NewHome(testkit.Options{Config: testkit.Settings("docker", reference)})
+		home, err := warmDebianHome("docker", "DOCKER_HOST="+engine.Host())
 		if err != nil {
 			return nil, err
 		}
 		defer func() { err = errors.Join(err, home.Close()) }()
-		home = home.With("DOCKER_HOST=" + engine.Host())
-		if err := home.Warm(); err != nil {
-			return nil, err
-		}
 		return serve(home, work)
 	}
 }

@@ -25,6 +25,10 @@ func installVM() (*testkit.Home, error) {
 	if err := testkit.NeedVM(); err != nil {
 		return nil, err
 	}
+	return warmDebianHome("vm")
+}
+
+func warmDebianHome(isolation string, env ...string) (*testkit.Home, error) {
 	image, err := testkit.DebianImage()
 	if err != nil {
 		return nil, err
@@ -35,14 +39,15 @@ func installVM() (*testkit.Home, error) {
 	if err != nil {
 		return nil, err
 	}
-	return warmHome("vm", reference)
+	return warmHome(isolation, reference, env...)
 }
 
-func warmHome(isolation, image string) (*testkit.Home, error) {
+func warmHome(isolation, image string, env ...string) (*testkit.Home, error) {
 	home, err := testkit.NewHome(testkit.Options{Config: testkit.Settings(isolation, image)})
 	if err != nil {
 		return nil, err
 	}
+	home = home.With(env...)
 	if err := home.Warm(); err != nil {
 		return nil, errors.Join(err, home.Close())
 	}
