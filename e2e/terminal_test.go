@@ -25,7 +25,8 @@ func openTerminal(t *testing.T, home *testkit.Home) *terminalPane {
 	testkit.Check(t, testkit.Need("tmux", "bash"))
 	program := home.Command()
 	p := &terminalPane{t, filepath.Join(home.Project, "tmux"), append(program.Env,
-		"PATH="+filepath.Dir(program.Path)+":"+os.Getenv("PATH"), "PS1=host> ", "LANG=C.UTF-8")}
+		"PATH="+filepath.Dir(program.Path)+":"+os.Getenv("PATH"), "PS1=host> ", "LANG=C.UTF-8",
+		"HISTFILE=/dev/null")} // or the shell writes to the home while that is being removed
 	p.tmux("-f", "/dev/null", "new-session", "-d", "-x", "100", "-y", "50", "-c", home.Project, "bash", "--norc")
 	t.Cleanup(func() { p.tmux("kill-server") })
 	p.shows(`host>`)
