@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"sandbox-mcp/guestagent/boot"
+	"sandbox-mcp/internal/inside"
 	"sandbox-mcp/internal/wire"
 )
 
@@ -24,7 +25,7 @@ var folders = struct {
 // Every path in a request goes through it.
 func realPath(path string) string {
 	path = wire.Abs(path)
-	if folders.root == "" || within(path, folders.root) || !within(path, wire.Workspace) {
+	if folders.root == "" || inside.Folder(path, folders.root) || !inside.Folder(path, wire.Workspace) {
 		return path
 	}
 	return folders.workspace + path[len(wire.Workspace):]
@@ -46,7 +47,7 @@ func relocate(text string) string {
 	return strings.Join(parts, siblings)
 }
 
-func within(path, dir string) bool { return strings.HasPrefix(path+"/", dir+"/") }
+func within(path, dir string) bool { return inside.Folder(path, dir) }
 
 // filesIn is a glob in which the folder's own name is not a pattern.
 func filesIn(dir, pattern string) []string {

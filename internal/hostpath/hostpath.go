@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"sandbox-mcp/internal/inside"
 )
 
 // Access is what is done with a path.
@@ -98,7 +100,7 @@ func (r *Rules) Check(path string, access Access) *RefusedError {
 	}
 	depth, reason := r.sensitive(path, folded, access)
 	// A sensitive place is opened only by naming it, never by naming a folder above it.
-	opens := func(root string) bool { return Within(path, root) && depthOf(root) >= depth }
+	opens := func(root string) bool { return inside.Folder(path, root) && depthOf(root) >= depth }
 	switch {
 	case slices.ContainsFunc(r.approved, opens) || slices.ContainsFunc(r.roots, opens):
 		return nil
@@ -119,7 +121,7 @@ func (r *Rules) isDenied(folded string) bool {
 		}
 	}
 	return slices.ContainsFunc(r.denied, func(denied string) bool {
-		if Within(folded, denied) {
+		if inside.Folder(folded, denied) {
 			return true
 		}
 		if !strings.ContainsAny(denied, "*?[") {
@@ -140,7 +142,7 @@ func (r *Rules) sensitive(path, folded string, access Access) (depth int, reason
 		}
 	}
 	for _, private := range r.private {
-		if Within(folded, private) {
+		if inside.Folder(folded, private) {
 			found(depthOf(private), "belongs to the settings and state of sandbox-mcp")
 		}
 	}
@@ -157,7 +159,7 @@ func (r *Rules) sensitive(path, folded string, access Access) (depth int, reason
 		return depth, reason
 	}
 	for _, program := range r.programs {
-		if Within(folded, program) {
+		if inside.Folder(folded, program) {
 			found(depthOf(program), runsCode)
 		}
 	}
@@ -168,11 +170,6 @@ func (r *Rules) sensitive(path, folded string, access Access) (depth int, reason
 		found(depthOf(folded), "would let git take its folder for a repository, which "+runsCode)
 	}
 	return depth, reason
-}
-
-// Within reports whether a clean path is dir or lies below it.
-func Within(path, dir string) bool {
-	return strings.HasPrefix(path, dir) && (len(path) == len(dir) || path[len(dir)] == '/' || dir == "/")
 }
 
 func depthOf(path string) int { return strings.Count(strings.TrimSuffix(path, "/"), "/") }

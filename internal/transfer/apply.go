@@ -13,6 +13,7 @@ import (
 
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/hostpath"
+	"sandbox-mcp/internal/inside"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/progress"
 	"sandbox-mcp/internal/transfer/base"
@@ -112,7 +113,7 @@ func (a *application) permitted(ctx context.Context, c *change, req ApplyRequest
 		return true
 	}
 	// Changes are in name order, so a folder is asked about before what it holds.
-	covered := slices.ContainsFunc(a.Needs, func(asked hostpath.RefusedError) bool { return hostpath.Within(refused.Path, asked.Path) })
+	covered := slices.ContainsFunc(a.Needs, func(asked hostpath.RefusedError) bool { return inside.Folder(refused.Path, asked.Path) })
 	if !covered && !refused.Final && len(a.Needs) <= maxItems {
 		a.Needs = append(a.Needs, *refused)
 	}

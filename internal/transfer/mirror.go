@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sandbox-mcp/internal/hostpath"
+	"sandbox-mcp/internal/inside"
 	"sandbox-mcp/internal/transfer/base"
 	"sandbox-mcp/internal/transfer/watch"
 	"sandbox-mcp/internal/tree"
@@ -185,7 +186,7 @@ func (p *push) recordedAt(paths []string) (names []string) {
 		return names
 	}
 	for guestPath := range p.base.All() {
-		if guestPath == p.origin.Guest || !hostpath.Within(guestPath, p.origin.Guest) {
+		if guestPath == p.origin.Guest || !inside.Folder(guestPath, p.origin.Guest) {
 			continue
 		}
 		if name := p.origin.Name(guestPath); atOrBelow(folders, name) && p.own(name) != nil {

@@ -15,6 +15,7 @@ import (
 
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/hostpath"
+	"sandbox-mcp/internal/inside"
 	"sandbox-mcp/internal/transfer/base"
 	"sandbox-mcp/internal/undo"
 	"sandbox-mcp/internal/wire"
@@ -89,7 +90,7 @@ func openBase(dir string) (*base.Base, error) {
 	}
 	batch := b.Begin()
 	for guestPath := range b.All() {
-		if !hostpath.Within(guestPath, wire.Workspace) {
+		if !inside.Folder(guestPath, wire.Workspace) {
 			batch.Set(guestPath, base.Record{})
 		}
 	}
