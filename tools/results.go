@@ -5,7 +5,37 @@ import (
 	"reflect"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"sandbox-mcp/internal/artifact"
+	"sandbox-mcp/internal/picture"
 )
+
+// Attachments is what a reply offers besides its text and structured content.
+type Attachments struct {
+	Pictures  []*picture.Picture
+	Artifacts []artifact.File // to offer as resources
+}
+
+// Attacher is a Reply that may have attachments.
+type Attacher interface{ Attachments() Attachments }
+
+func attachmentsOf(reply Reply) Attachments {
+	if a, ok := reply.(Attacher); ok {
+		return a.Attachments()
+	}
+	return Attachments{}
+}
+
+// Attachments implements Attacher.
+func (u Unstructured) Attachments() (a Attachments) {
+	if u.Picture != nil {
+		a.Pictures = []*picture.Picture{u.Picture}
+	}
+	return a
+}
+
+// Attaches reports whether the tool's results may have attachments.
+func (t Tool) Attaches() bool { return t.result.Implements(reflect.TypeFor[Attacher]()) }
 
 // ResultSchema describes the structured content, and is nil for a tool that never has any.
 func (t Tool) ResultSchema() (*jsonschema.Schema, error) {

@@ -45,6 +45,8 @@ func (o runOutput) Text() string {
 	return text
 }
 
+func (o runOutput) Attachments() Attachments { return Attachments{o.pictures, o.Artifacts} }
+
 func runTool(ctx context.Context, s *Service, in runInput) (out runOutput, err error) {
 	program := programFor(in.Language, in.Code, in.Check)
 	program.exec.Timeout, program.exec.MaxOutput = in.Timeout.duration(), s.Config.MaxOutput

@@ -12,9 +12,7 @@ import (
 
 	fastjson "github.com/segmentio/encoding/json"
 
-	"sandbox-mcp/internal/artifact"
 	"sandbox-mcp/internal/notes"
-	"sandbox-mcp/internal/picture"
 	"sandbox-mcp/internal/progress"
 	"sandbox-mcp/internal/secret"
 	"sandbox-mcp/sandbox"
@@ -33,9 +31,8 @@ type Service struct {
 type Result struct {
 	Text       string
 	Structured json.RawMessage // nil for some tools, and for an error
-	Pictures   []*picture.Picture
-	Artifacts  []artifact.File // to offer as resources
 	IsError    bool
+	Attachments
 }
 
 // Failure is the result of a tool that could not do its job.
@@ -128,14 +125,11 @@ func (c continuing) Text() string { return c.Step }
 func render(out Reply, err error, advice []string) (res Result) {
 	if err != nil {
 		res = Failure(err)
-	} else if u, ok := out.(Unstructured); ok {
-		if res.Text = u.Content; u.Picture != nil {
-			res.Pictures = []*picture.Picture{u.Picture}
-		}
-	} else if run, ok := out.(runOutput); ok {
-		res = Result{Text: run.Text(), Structured: structure(out, advice), Pictures: run.pictures, Artifacts: run.Artifacts}
 	} else {
-		res = Result{Text: out.Text(), Structured: structure(out, advice)}
+		res = Result{Text: out.Text(), Attachments: attachmentsOf(out)}
+		if _, plain := out.(Unstructured); !plain {
+			res.Structured = structure(out, advice)
+		}
 	}
 	for _, note := range advice {
 		res.Text = withLine(res.Text, "Note: "+note)

@@ -107,6 +107,9 @@ func (d *describer) result(tool tools.Tool) *jsonschema.Schema {
 	if d.err = errors.Join(d.err, err); schema == nil {
 		return reference("Text")
 	}
+	if tool.Attaches() {
+		schema.Properties[picturesMember] = d.schema(reflect.TypeFor[[]image]())
+	}
 	return schema
 }
 

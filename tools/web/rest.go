@@ -137,11 +137,14 @@ func parameters(r *http.Request, known ...string) (url.Values, error) {
 	return query, nil
 }
 
-// plainResult is the body for a result that has no structured content.
+// plainResult is the body for a result that has no structured content, and so at most one picture.
 type plainResult struct {
 	Text  string `json:"text"`
 	Image *image `json:"image,omitempty"`
 }
+
+// picturesMember is where a structured result's body has its pictures.
+const picturesMember = "pictures"
 
 type image struct {
 	MIMEType string `json:"mime_type"`
@@ -149,15 +152,26 @@ type image struct {
 }
 
 func writeResult(w http.ResponseWriter, res tools.Result, arguments json.RawMessage) error {
+	var pictures []image
+	for _, p := range res.Pictures {
+		pictures = append(pictures, image{p.MIMEType, p.Data})
+	}
 	switch {
 	case res.IsError:
 		return failure(res, arguments)
 	case res.Structured == nil:
 		body := plainResult{Text: res.Text}
-		if len(res.Pictures) > 0 {
-			body.Image = &image{res.Pictures[0].MIMEType, res.Pictures[0].Data}
+		if pictures != nil {
+			body.Image = &pictures[0]
 		}
 		return writeJSON(w, body)
+	case pictures != nil:
+		var members map[string]json.RawMessage
+		if err := json.Unmarshal(res.Structured, &members); err != nil {
+			return err
+		}
+		members[picturesMember] = jsonLine(pictures)
+		return writeJSON(w, members)
 	case bytes.HasPrefix(res.Structured, []byte(`{"job":"`+wire.TaskPrefix)):
 		writeBody(w, http.StatusAccepted, "application/json", append(res.Structured, '\n'))
 	default:
