@@ -89,21 +89,6 @@ func (a *agent) writeFile(path string, content []byte) error {
 	return overwrite(f, size, content)
 }
 
-// overwrite writes in place, which keeps mode, owner and links. It reserves
-// the space first, so a full disk leaves the old content.
-func overwrite(f *os.File, size int64, content []byte) error {
-	if size > 0 && int64(len(content)) > size {
-		err := reserve(f, int64(len(content)))
-		if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
-			return err
-		}
-	}
-	if _, err := f.WriteAt(content, 0); err != nil || int64(len(content)) >= size {
-		return err
-	}
-	return f.Truncate(int64(len(content)))
-}
-
 func (a *agent) makeParents(path string) error {
 	dir := path[:max(0, strings.LastIndexByte(path, '/'))]
 	if _, err := os.Stat(dir); dir == "" || !errors.Is(err, fs.ErrNotExist) {

@@ -30,11 +30,6 @@ func openForCaller(path string, flags int) (int, error) {
 	return fd, nil
 }
 
-// reserve sets aside room for the first size bytes of f.
-func reserve(f *os.File, size int64) error {
-	return unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, size)
-}
-
 // openTerminal gets the terminal from its master, since among the host's files no name of one may be opened.
 func openTerminal() (master, terminal *os.File, err error) {
 	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC

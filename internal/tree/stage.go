@@ -59,6 +59,22 @@ func (s *stage) discard() {
 	}
 }
 
+// Replace puts a new file in place of name, whole or not at all. prepare is given its descriptor just before.
+func (d Dir) Replace(name string, content []byte, prepare func(fd int) error) error {
+	f, err := d.stage()
+	if err != nil {
+		return err
+	}
+	defer f.discard()
+	if _, err := f.Write(content); err != nil {
+		return err
+	}
+	if err := prepare(int(f.descriptor)); err != nil {
+		return err
+	}
+	return f.place(name, true)
+}
+
 func (r *Receiver) putFile(old *Node, stat *unix.Stat_t, e *Entry, content io.Reader) (err error) {
 	var small []byte
 	if e.Size <= ChunkSize {
