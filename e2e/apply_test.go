@@ -98,7 +98,7 @@ printf '#!/bin/sh\ntouch %s/ran\n' "$PWD" >.git/hooks/reference-transaction; chm
 	{"a clone has the same base", func(t *testing.T, c *client) {
 		c.transferCase(t, "cloned", "echo 1 | tee a b; touch -d 2001-01-01 a b")
 		c.call(t, "clone", args{"source": "default", "target": "twin"})
-		c.call(t, "exec", args{"command": "echo 2 >/workspace/cloned/a", "sandbox": "twin"})
+		c.execIn(t, "twin", "echo 2 >/workspace/cloned/a")
 		twin := args{"paths": []string{"cloned"}, "sandbox": "twin"}
 		matches(t, c.call(t, "diff", twin).Text, `^diff --git a/cloned/a b/cloned/a\n.*\n.*\n.*\n-1\n\+2\n$`)
 		samePaths(t, "applied", c.call(t, "apply", twin).Applied, "cloned/a")

@@ -25,7 +25,7 @@ func childrenControl(t *testing.T, c *client) {
 	ran(t, r, 0, "kid\n")
 	matches(t, r.Stderr, "clamped to 512M")
 	equal(t, "children", c.childrenOf(t, "default"), []string{"kid"})
-	noted(t, c.inChild(t, "kid", "true"), `a program in "default" spawned`)
+	noted(t, c.execIn(t, "kid", "true"), `a program in "default" spawned`)
 	matches(t, c.cli(t, "audit"), "kid.*spawn.*child of default")
 	matches(t, c.sh(t, "sandbox-ctl list"), `(?m)^kid +\d+ +512M`)
 
@@ -38,22 +38,22 @@ func childrenControl(t *testing.T, c *client) {
 }
 
 func TestSandboxCtl(t *testing.T) {
-	on(t, []*tier{host, ordinary}, func(t *testing.T, tier *tier) { childrenControl(t, childrenClient(t, tier, childrenRoomy)) })
+	on(t, []*tier{host, ordinary}, func(t *testing.T, tier *tier) { childrenControl(t, connectWith(t, tier, childrenRoomy)) })
 }
 
 func TestSandboxCtlIsConfined(t *testing.T) {
-	c := childrenClient(t, host, childrenRoomy)
+	c := connectWith(t, host, childrenRoomy)
 	python := func(code string) string {
 		t.Helper()
 		r := c.call(t, "python", args{"code": childrenSocket + code})
 		return r.Stdout + r.Stderr
 	}
-	ran(t, c.inChild(t, "other", "sandbox-ctl ping"), 0, "ok (parent: other)\n")
+	ran(t, c.execIn(t, "other", "sandbox-ctl ping"), 0, "ok (parent: other)\n")
 	for _, name := range []string{"plain", "quiet"} {
-		ran(t, c.inChild(t, name, "command -v sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
+		ran(t, c.execIn(t, name, "command -v sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
 	}
 	c.call(t, "clone", args{"source": "other", "target": "copy"})
-	ran(t, c.inChild(t, "copy", "command -v sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
+	ran(t, c.execIn(t, "copy", "command -v sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
 	c.spawn(t, args{"parent": "quiet"})
 	c.spawn(t, args{"parent": "other", "name": "theirs"})
 	equal(t, "list", c.sh(t, "sandbox-ctl --json list"), `{"children":[]}`)
@@ -83,8 +83,8 @@ print(held[-1][0].readline(), ask(held[0][0], '{"method": "ping"}'))`), "64 conn
 	c.Kill()
 	home, err := c.home.WithTables("[spawn.plain]")
 	testkit.Check(t, err)
-	ran(t, connect(t, home).inChild(t, "plain", "sandbox-ctl ping"), 0, "ok (parent: plain)\n")
-	ran(t, connect(t, c.home).inChild(t, "plain", "/usr/local/bin/sandbox-ctl ping || ls /run/sandbox-ctl.sock"), 2, "")
+	ran(t, connect(t, home).execIn(t, "plain", "sandbox-ctl ping"), 0, "ok (parent: plain)\n")
+	ran(t, connect(t, c.home).execIn(t, "plain", "/usr/local/bin/sandbox-ctl ping || ls /run/sandbox-ctl.sock"), 2, "")
 }
 
 func TestSandboxCtlNeedsNoServer(t *testing.T) {

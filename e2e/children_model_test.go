@@ -186,7 +186,7 @@ func (w *childrenWorld) check() {
 	budget := fmt.Sprintf("%d of 6 at once, %d of 14 in all", len(w.running), w.spawned["default"])
 	eventually(w.t, budget, func() bool { return strings.Contains(c.call(w.t, "children", nil).Text, budget) })
 	listed := map[string]childInfo{}
-	for _, s := range childrenDecode[struct{ Sandboxes []childInfo }](w.t, c.call(w.t, "list_all", nil).Structured).Sandboxes {
+	for _, s := range decode[struct{ Sandboxes []childInfo }](w.t, c.call(w.t, "list_all", nil).Structured).Sandboxes {
 		if s.Parent != "" {
 			listed[s.Name] = childInfo{Name: s.Name, Parent: s.Parent, Memory: s.Memory}
 		}
@@ -196,7 +196,7 @@ func (w *childrenWorld) check() {
 
 func childrenCheckModel(t *testing.T, seed uint64, rounds int) {
 	t.Log("seed", seed)
-	first := childrenClient(t, host, childrenModelPolicy)
+	first := connectWith(t, host, childrenModelPolicy)
 	first.sh(t, "true")
 	folders := childrenFolders(first.home)
 	w := &childrenWorld{

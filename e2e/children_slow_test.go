@@ -11,14 +11,14 @@ import (
 )
 
 func TestSlowChildrenOfAVM(t *testing.T) {
-	c := childrenClient(t, vm, childrenRoomy)
+	c := connectWith(t, vm, childrenRoomy)
 	childrenControl(t, c)
 	equal(t, "isolation", c.spawn(t, nil).Isolation, "vm")
 	runMakesArtifacts(t, c)
 	c.call(t, "clone", args{"source": "default", "target": "other"})
-	ran(t, c.inChild(t, "other", "sandbox-ctl ping; sandbox-ctl --json list"), 0, "ok (parent: other)\n{\"children\":[]}\n")
+	ran(t, c.execIn(t, "other", "sandbox-ctl ping; sandbox-ctl --json list"), 0, "ok (parent: other)\n{\"children\":[]}\n")
 	c.call(t, "clone", args{"source": "default", "target": "copy"})
-	ran(t, c.inChild(t, "copy", "ls /usr/local/bin/sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
+	ran(t, c.execIn(t, "copy", "ls /usr/local/bin/sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
 }
 
 func TestSlowChildrenBudgets(t *testing.T) {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,36 +17,17 @@ type childInfo struct {
 	Memory                         int64
 }
 
-func childrenDecode[T any](t *testing.T, data []byte) (value T) {
-	t.Helper()
-	testkit.Check(t, json.Unmarshal(data, &value))
-	return value
-}
-
-// childrenClient connects to a new project whose settings end with tables.
-func childrenClient(t *testing.T, tier *tier, tables string) *client {
-	t.Helper()
-	home, err := tier.project(t).WithTables(tables)
-	testkit.Check(t, err)
-	return connect(t, home)
-}
-
 func (c *client) spawn(t *testing.T, a args) childInfo {
 	t.Helper()
-	return childrenDecode[childInfo](t, c.call(t, "spawn", a).Structured)
+	return decode[childInfo](t, c.call(t, "spawn", a).Structured)
 }
 
 func (c *client) childrenOf(t *testing.T, parent string) (names []string) {
 	t.Helper()
-	for _, child := range childrenDecode[struct{ Children []childInfo }](t, c.call(t, "children", args{"parent": parent}).Structured).Children {
+	for _, child := range decode[struct{ Children []childInfo }](t, c.call(t, "children", args{"parent": parent}).Structured).Children {
 		names = append(names, child.Name)
 	}
 	return names
-}
-
-func (c *client) inChild(t *testing.T, name, command string) *testkit.Result {
-	t.Helper()
-	return c.call(t, "exec", args{"sandbox": name, "command": command})
 }
 
 // childrenFolders counts the folders of all the home's sandboxes.
@@ -74,7 +54,7 @@ func childrenKeeper(t *testing.T, home *testkit.Home, start func()) testkit.Proc
 }
 
 func TestChildrenStayWithinThePolicy(t *testing.T) {
-	c := childrenClient(t, host, `[spawn.default]
+	c := connectWith(t, host, `[spawn.default]
 max_concurrent = 2
 max_total = 3
 child_max_cpus = 1
@@ -86,7 +66,7 @@ total_child_cpus = 1`)
 
 	r := c.call(t, "spawn", args{"name": "big", "cpus": 8, "memory": "4G"})
 	noted(t, r, "8 CPUs was clamped to 1", "4G of memory was clamped to 512M")
-	equal(t, "child", childrenDecode[childInfo](t, r.Structured), childInfo{"big", "default", "host", "container", 1, 512 << 20})
+	equal(t, "child", decode[childInfo](t, r.Structured), childInfo{"big", "default", "host", "container", 1, 512 << 20})
 	c.refuses(t, "spawn", args{"memory": "256M"}, "512M", "256M", "total_child_memory", "700M")
 	c.refuses(t, "spawn", args{"memory": "128M", "image": "other"}, "other", "allowed_images")
 	for _, name := range []string{"big", "default", "narrow", "small"} {
@@ -110,7 +90,7 @@ total_child_cpus = 1`)
 	c.spawn(t, args{"parent": "narrow"})
 	c.refuses(t, "spawn", args{"parent": "narrow"}, `total_child_cpus\) of 1`)
 	c.call(t, "create", args{"sandbox": "big"})
-	ran(t, c.inChild(t, "big", "echo free"), 0, "free\n")
+	ran(t, c.execIn(t, "big", "echo free"), 0, "free\n")
 }
 
 func TestChildrenReturnTheBudgetOfAFailedStart(t *testing.T) {
@@ -137,9 +117,9 @@ child_allow_port_forward = true`)
 	c.spawn(t, args{"name": "kid"})
 	c.spawn(t, args{"name": "hermit", "parent": "hermits"})
 	c.spawn(t, args{"name": "friend", "parent": "social"})
-	reaches := func(from, url string) bool { return c.inChild(t, from, get+url).Exit() == 0 }
+	reaches := func(from, url string) bool { return c.execIn(t, from, get+url).Exit() == 0 }
 
-	ran(t, c.inChild(t, "kid", "ls -A; ls /var/cache/apt/archives/cached /opt/installed; command -v sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
+	ran(t, c.execIn(t, "kid", "ls -A; ls /var/cache/apt/archives/cached /opt/installed; command -v sandbox-ctl || ls /run/sandbox-ctl.sock"), 2, "")
 	c.refuses(t, "reset", args{"sandbox": "kid"}, "child cannot be reset")
 	c.refuses(t, "clone", args{"source": "kid", "target": "copy"}, "child cannot be cloned")
 	c.refuses(t, "clone", args{"source": "default", "target": "kid"}, "kid")
@@ -171,25 +151,25 @@ child_allow_port_forward = true`)
 }
 
 func TestChildrenOfChildren(t *testing.T) {
-	c := childrenClient(t, host, "[spawn.default]\nchild_can_spawn = true\nmax_concurrent = 4\nchild_max_cpus = 1\ntotal_child_memory = '4G'")
+	c := connectWith(t, host, "[spawn.default]\nchild_can_spawn = true\nmax_concurrent = 4\nchild_max_cpus = 1\ntotal_child_memory = '4G'")
 	c.spawn(t, args{"name": "kid"})
 	equal(t, "a grandchild's memory", c.spawn(t, args{"parent": "kid", "name": "first"}).Memory, 256<<20)
-	ran(t, c.inChild(t, "kid", "sandbox-ctl spawn --name second"), 0, "second\n")
+	ran(t, c.execIn(t, "kid", "sandbox-ctl spawn --name second"), 0, "second\n")
 	c.refuses(t, "spawn", args{"parent": "kid"}, `"kid" has 2 children`)
 	c.refuses(t, "spawn", args{"parent": "first"}, "grandchild")
-	ran(t, c.inChild(t, "first", "command -v sandbox-ctl"), 1, "")
+	ran(t, c.execIn(t, "first", "command -v sandbox-ctl"), 1, "")
 	c.spawn(t, args{"name": "sibling"})
 	c.refuses(t, "spawn", args{"parent": "sibling"}, `"default" has 4 children`)
 
 	equal(t, "children of a child", c.childrenOf(t, "kid"), []string{"first", "second"})
 	lacks(t, "the root's list", c.sh(t, "sandbox-ctl list"), "first")
-	matches(t, c.inChild(t, "sibling", "sandbox-ctl destroy first").Stderr, "no child")
+	matches(t, c.execIn(t, "sibling", "sandbox-ctl destroy first").Stderr, "no child")
 	c.call(t, "destroy_child", args{"name": "kid"})
 	equal(t, "sandboxes", c.states(t), map[string]string{"default": "running", "sibling": "running"})
 }
 
 func TestChildrenEnd(t *testing.T) {
-	c := childrenClient(t, host, "[spawn.default]\nchild_can_spawn = true\n[spawn.brief]\nchild_ttl = '2s'")
+	c := connectWith(t, host, "[spawn.default]\nchild_can_spawn = true\n[spawn.brief]\nchild_ttl = '2s'")
 	c.call(t, "create", args{"sandbox": "brief"})
 	c.sh(t, "true")
 	folders := childrenFolders(c.home)
@@ -217,7 +197,7 @@ func TestChildrenEnd(t *testing.T) {
 func TestChildrenOnAnAllowedImage(t *testing.T) {
 	image, err := busyboxImage()
 	testkit.Check(t, err)
-	c := childrenClient(t, host, fmt.Sprintf("[spawn.default]\nallowed_images = [%q]", image))
+	c := connectWith(t, host, fmt.Sprintf("[spawn.default]\nallowed_images = [%q]", image))
 	c.refuses(t, "spawn", args{"image": "host"}, "allowed_images")
 	matches(t, c.sh(t, "sandbox-ctl run -- busybox"), "BusyBox")
 }

@@ -67,9 +67,9 @@ func TestTheManualsCommandsRun(t *testing.T) {
 	testkit.Check(t, err)
 	pages, err := filepath.Glob("../docs/*.md")
 	testkit.Check(t, err)
-	equal(t, "commands in README.md", docsScript(setupRead(t, "../README.md")) != "", true)
+	equal(t, "commands in README.md", docsScript(readText(t, "../README.md")) != "", true)
 	for _, page := range append(pages, "../README.md") {
-		script := docsScript(setupRead(t, page))
+		script := docsScript(readText(t, page))
 		if script == "" {
 			continue
 		}

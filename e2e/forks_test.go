@@ -12,16 +12,6 @@ import (
 	"sandbox-mcp/internal/testkit"
 )
 
-// shIn is sh for another sandbox than the default.
-func (c *client) shIn(t *testing.T, sandbox, command string) string {
-	t.Helper()
-	r := c.call(t, "exec", args{"sandbox": sandbox, "command": command})
-	if r.Exit() != 0 {
-		t.Fatalf("%.200q in %s: %v", command, sandbox, r)
-	}
-	return strings.TrimSuffix(r.Stdout, "\n")
-}
-
 func (c *client) cloneTo(t *testing.T, source, target string, live bool) {
 	t.Helper()
 	if r := c.call(t, "clone", args{"source": source, "target": target}); r.Live != live {
@@ -220,9 +210,7 @@ func forksCopy(t *testing.T, c *client) {
 }
 
 func TestCloneRefusals(t *testing.T) {
-	home, err := host.project(t).WithTables("[profiles.offline.network]\nallow = []\n[profiles.strong]\nisolation = \"vm\"\n")
-	testkit.Check(t, err)
-	c := connect(t, home)
+	c := connectWith(t, host, "[profiles.offline.network]\nallow = []\n[profiles.strong]\nisolation = \"vm\"\n")
 	for _, name := range []string{"default", "kept", "offline"} {
 		c.shIn(t, name, "echo "+name+" >file")
 	}

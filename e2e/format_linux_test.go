@@ -36,13 +36,7 @@ func formatHome(t *testing.T, mount func(dir, size string)) *testkit.Home {
 
 func formatHandOver(t *testing.T, dir string) {
 	if os.Getuid() == 0 {
-		formatRun(t, "chown", "-hR", fmt.Sprintf("%d:%[1]d", testkit.OrdinaryID), dir)
-	}
-}
-
-func formatRun(t *testing.T, program string, arguments ...string) {
-	if output, err := exec.Command(program, arguments...).CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", program, err, output)
+		mustRun(t, exec.Command("chown", "-hR", fmt.Sprintf("%d:%[1]d", testkit.OrdinaryID), dir))
 	}
 }
 
@@ -65,7 +59,7 @@ func formatWrite(t *testing.T, home *testkit.Home) {
 	c.furnish(t)
 	c.call(t, "snapshot", args{"snapshot_name": "saved"})
 	testkit.Check(t, errors.Join(c.Close(), home.Stop()))
-	formatRun(t, "tar", "--xattrs", "--owner=0", "--group=0", "--numeric-owner", "--sort=name", "-C", home.Dir, "-czf", formatFixture(state.Format), "state")
+	mustRun(t, exec.Command("tar", "--xattrs", "--owner=0", "--group=0", "--numeric-owner", "--sort=name", "-C", home.Dir, "-czf", formatFixture(state.Format), "state"))
 }
 
 func TestEveryStoredFormatOpensWhole(t *testing.T) {
@@ -76,7 +70,7 @@ func TestEveryStoredFormatOpensWhole(t *testing.T) {
 					formatWrite(t, formatHome(t, mount))
 				}
 				home := formatHome(t, mount)
-				formatRun(t, "tar", "--xattrs", "--no-same-owner", "-C", home.Dir, "-xpzf", formatFixture(format))
+				mustRun(t, exec.Command("tar", "--xattrs", "--no-same-owner", "-C", home.Dir, "-xpzf", formatFixture(format)))
 				formatHandOver(t, filepath.Join(home.Dir, "state"))
 				formatCheck(t, home)
 			})
@@ -92,7 +86,7 @@ func formatCheck(t *testing.T, home *testkit.Home) {
 	c := connect(t, home)
 	in := func(sandbox, command, want string) {
 		t.Helper()
-		ran(t, c.call(t, "exec", args{"sandbox": sandbox, "command": command}), 0, want)
+		ran(t, c.execIn(t, sandbox, command), 0, want)
 	}
 	equal(t, "states", c.states(t), map[string]string{"default": "stopped", "wiped": "stopped", "destroyed": "workspace"})
 	c.cli(t, "audit", "--verify")

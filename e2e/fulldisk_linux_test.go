@@ -70,7 +70,7 @@ func fullHostDisk(t *testing.T, tier *tier) {
 		c.cli(t, "stop", "--all")
 		equal(t, "files after a restart", c.sh(t, "cat kept new"), "acknowledgedafterwards")
 		c.call(t, "restore", args{"sandbox": "copy", "snapshot_name": "before", "workspace": true})
-		ran(t, c.call(t, "exec", args{"sandbox": "copy", "command": "ls; cat kept"}), 0, "kept\nacknowledged")
+		ran(t, c.execIn(t, "copy", "ls; cat kept"), 0, "kept\nacknowledged")
 		c.cli(t, "audit", "--verify")
 	})
 }

@@ -41,7 +41,7 @@ func (g graphResult) states() (line string) {
 
 func graphRun(t *testing.T, c *client, steps ...graphStep) graphResult {
 	t.Helper()
-	return httpDecode[graphResult](t, string(c.call(t, "run_graph", graphOf(steps...)).Structured))
+	return decode[graphResult](t, c.call(t, "run_graph", graphOf(steps...)).Structured)
 }
 
 const graphOn = "SANDBOX_MCP_TOOLSETS=core,graph"
@@ -115,7 +115,7 @@ func TestGraphLeavesNoClone(t *testing.T) {
 	home := newHome(t, testkit.Options{Config: host.settings(t, hostImage)}).With(graphOn, "SANDBOX_MCP_POOL=0", "SANDBOX_MCP_MAX_RUNS=3")
 	dashboard, _ := httpServe(t, home)
 	shown := func() graphResult {
-		return httpDecode[struct{ Shown graphResult }](t, dashboard.expect(t, http.StatusOK, "GET /v1/views/graphs", "")).Shown
+		return decode[struct{ Shown graphResult }](t, dashboard.expect(t, http.StatusOK, "GET /v1/views/graphs", "")).Shown
 	}
 	steps := []graphStep{graphNode("last", "0", "true", "")}
 	for i := range 4 {

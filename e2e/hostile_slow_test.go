@@ -40,7 +40,7 @@ func TestSlowAnAgentThatStalls(t *testing.T) {
 					c.survives(t, call)
 				}
 			}
-			c.survives(t, hostileCall{"exec", args{"sandbox": name, "command": "true", "stdin": strings.Repeat("x", 8<<20)}})
+			c.survives(t, toolCall{"exec", args{"sandbox": name, "command": "true", "stdin": strings.Repeat("x", 8<<20)}})
 			c.unharmed(t)
 			if name != "silent" { // calls that were never read would start the sandbox again
 				testkit.Check(t, c.Close())

@@ -12,9 +12,6 @@ import (
 	"sandbox-mcp/internal/testkit"
 )
 
-// hostileMemory is the most that a server or a keeper may ever have held.
-const hostileMemory = 400 << 20
-
 var hostileAgent = sync.OnceValues(func() ([]byte, error) {
 	return testkit.GuestProgram(runtime.GOARCH, "build", "sandbox-mcp/e2e/internal/liar")
 })
@@ -33,14 +30,9 @@ func hostileHome(t *testing.T, env ...string) *testkit.Home {
 	return home
 }
 
-type hostileCall struct {
-	tool string
-	args args
-}
-
 // hostileCalls has a call for each thing that a tool asks of an agent.
-func hostileCalls(sandbox string) []hostileCall {
-	calls := []hostileCall{
+func hostileCalls(sandbox string) []toolCall {
+	calls := []toolCall{
 		{"exec", args{"command": "ls"}},
 		{"env", args{}},
 		{"bg", args{"command": "true"}},
@@ -64,11 +56,11 @@ func hostileCalls(sandbox string) []hostileCall {
 	for _, call := range calls {
 		call.args["sandbox"] = sandbox
 	}
-	return append(calls, hostileCall{"clone", args{"source": sandbox, "target": "copy-of-" + sandbox}}, hostileCall{"health", nil})
+	return append(calls, toolCall{"clone", args{"source": sandbox, "target": "copy-of-" + sandbox}}, toolCall{"health", nil})
 }
 
 // survives makes a call that may fail, but must be answered briefly and without a panic.
-func (c *client) survives(t *testing.T, call hostileCall) *testkit.Result {
+func (c *client) survives(t *testing.T, call toolCall) *testkit.Result {
 	t.Helper()
 	r, err := c.try(t.Context(), call.tool, call.args)
 	testkit.Check(t, err)
@@ -77,15 +69,6 @@ func (c *client) survives(t *testing.T, call hostileCall) *testkit.Result {
 		t.Errorf("%s returned %d bytes", call.tool, size)
 	}
 	return r
-}
-
-func (c *client) withinMemory(t *testing.T) {
-	t.Helper()
-	for _, p := range append(c.home.Keepers(), testkit.Process{PID: c.Process.Pid}) {
-		if u, err := p.Usage(); err == nil && u.PeakMemory > hostileMemory { // a keeper may have ended since
-			t.Errorf("process %d %q has held %d MiB", p.PID, p.Args, u.PeakMemory>>20)
-		}
-	}
 }
 
 // unharmed checks the server's and the keepers' memory, their logs, and the host's files.
@@ -118,7 +101,7 @@ func hostileTour(t *testing.T, expected map[string]map[string]string) *client {
 			}
 			c.unharmed(t)
 			c.call(t, "destroy", args{"sandbox": sandbox})
-			c.survives(t, hostileCall{"destroy", args{"sandbox": "copy-of-" + sandbox}})
+			c.survives(t, toolCall{"destroy", args{"sandbox": "copy-of-" + sandbox}})
 		})
 	}
 	return c

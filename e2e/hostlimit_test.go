@@ -11,13 +11,13 @@ import (
 func TestHostLimitOnSandboxes(t *testing.T) {
 	c := connect(t, host.project(t).With("SANDBOX_MCP_MAX_SANDBOXES=3", "SANDBOX_MCP_POOL=1"))
 	c.call(t, "bg", args{"sandbox": "job", "command": "sleep 600"})
-	c.inChild(t, "recent", "true")
-	c.inChild(t, "old", "echo kept >file")
-	c.inChild(t, "recent", "true")
+	c.execIn(t, "recent", "true")
+	c.execIn(t, "old", "echo kept >file")
+	c.execIn(t, "recent", "true")
 
 	noted(t, c.call(t, "expose", args{"port": freePort(t)}), `"old", idle for longest, was stopped`)
 	equal(t, "states", c.states(t), map[string]string{"job": "running", "recent": "running", "old": "stopped", "default": "running"})
-	ran(t, c.inChild(t, "old", "cat file"), 0, "kept\n")
+	ran(t, c.execIn(t, "old", "cat file"), 0, "kept\n")
 	equal(t, "the one idle since", c.states(t)["recent"], "stopped")
 	c.spawn(t, args{"name": "kid"})
 

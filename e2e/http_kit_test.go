@@ -58,7 +58,7 @@ func (c restClient) expect(t *testing.T, status int, request, body string, heade
 // call calls a tool that must succeed.
 func (c restClient) call(t *testing.T, tool string, a args) testkit.Fields {
 	t.Helper()
-	return httpDecode[testkit.Fields](t, c.expect(t, http.StatusOK, "POST /v1/tools/"+tool, httpEncode(t, a)))
+	return decode[testkit.Fields](t, c.expect(t, http.StatusOK, "POST /v1/tools/"+tool, httpEncode(t, a)))
 }
 
 func httpEncode(t *testing.T, a args) string {
@@ -66,14 +66,6 @@ func httpEncode(t *testing.T, a args) string {
 	encoded, err := json.Marshal(a)
 	testkit.Check(t, err)
 	return string(encoded)
-}
-
-func httpDecode[T any](t *testing.T, text string) (value T) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		t.Fatalf("%v in %.500q", err, text)
-	}
-	return value
 }
 
 // httpLine returns the rest of the next line that starts with prefix.

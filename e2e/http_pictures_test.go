@@ -30,7 +30,7 @@ func TestHTTPPictures(t *testing.T) {
 	large, writeLarge := draw("b.png", 16)
 	c, _ := httpServe(t, host.project(t))
 	call := func(tool string, a args) result {
-		return httpDecode[result](t, c.expect(t, http.StatusOK, "POST /v1/tools/"+tool, httpEncode(t, a)))
+		return decode[result](t, c.expect(t, http.StatusOK, "POST /v1/tools/"+tool, httpEncode(t, a)))
 	}
 
 	equal(t, "a run", call("run", args{"code": writeSmall + writeLarge + "echo drawn"}), result{Stdout: "drawn\n", Pictures: []picture{small, large}})

@@ -75,7 +75,7 @@ func TestHTTPTools(t *testing.T) {
 		{http.StatusNotFound, "GET /v2", ``, "openapi"},
 		{http.StatusMethodNotAllowed, "GET /v1/tools/exec", ``, "takes POST"},
 	} {
-		matches(t, httpDecode[struct{ Error string }](t, c.expect(t, bad.status, bad.request, bad.body)).Error, bad.pattern)
+		matches(t, decode[struct{ Error string }](t, c.expect(t, bad.status, bad.request, bad.body)).Error, bad.pattern)
 	}
 	matches(t, c.expect(t, http.StatusRequestEntityTooLarge, "POST /v1/tools/exec", strings.Repeat(" ", 32<<20+1), "Expect", "100-continue"), "in parts")
 
@@ -88,7 +88,7 @@ func TestHTTPTools(t *testing.T) {
 		type body struct {
 			Content map[string]struct{ Schema *jsonschema.Schema }
 		}
-		paths := httpDecode[struct {
+		paths := decode[struct {
 			Paths map[string]struct {
 				Post struct {
 					RequestBody body
@@ -96,7 +96,7 @@ func TestHTTPTools(t *testing.T) {
 				}
 			}
 		}](t, c.expect(t, http.StatusOK, "GET /openapi.json", "")).Paths
-		for _, tool := range httpDecode[struct{ Tools []struct{ Name string } }](t, c.expect(t, http.StatusOK, "GET /v1/tools", "")).Tools {
+		for _, tool := range decode[struct{ Tools []struct{ Name string } }](t, c.expect(t, http.StatusOK, "GET /v1/tools", "")).Tools {
 			if paths["/v1/tools/"+tool.Name].Post.RequestBody.Content == nil {
 				t.Errorf("%s is not described", tool.Name)
 			}
@@ -104,7 +104,7 @@ func TestHTTPTools(t *testing.T) {
 		for tool, a := range map[string]args{"exec": {"command": "true"}, "bg": {"command": "true"}, "status": nil, "stats": nil, "history": nil, "network_info": nil, "env": nil, "run": {"code": "touch a"}} {
 			schema, err := paths["/v1/tools/"+tool].Post.Responses["200"].Content["application/json"].Schema.Resolve(nil)
 			testkit.Check(t, err)
-			if err := schema.Validate(httpDecode[args](t, c.expect(t, http.StatusOK, "POST /v1/tools/"+tool, httpEncode(t, a)))); err != nil {
+			if err := schema.Validate(decode[args](t, c.expect(t, http.StatusOK, "POST /v1/tools/"+tool, httpEncode(t, a)))); err != nil {
 				t.Errorf("%s: %v", tool, err)
 			}
 		}
@@ -113,9 +113,9 @@ func TestHTTPTools(t *testing.T) {
 
 func TestHTTPCallersMayWait(t *testing.T) {
 	c, _ := httpServe(t, host.project(t).With("SANDBOX_MCP_REPLY_WITHIN=1s"))
-	waited := httpDecode[testkit.Fields](t, c.expect(t, http.StatusOK, "POST /v1/tools/exec?wait=true", `{"command": "sleep 1.2; echo done"}`))
+	waited := decode[testkit.Fields](t, c.expect(t, http.StatusOK, "POST /v1/tools/exec?wait=true", `{"command": "sleep 1.2; echo done"}`))
 	equal(t, "stdout and job", waited.Stdout+waited.Job, "done\n")
-	slow := httpDecode[testkit.Fields](t, c.expect(t, http.StatusAccepted, "POST /v1/tools/run", `{"code": "sleep 600", "timeout": 600}`))
+	slow := decode[testkit.Fields](t, c.expect(t, http.StatusAccepted, "POST /v1/tools/run", `{"code": "sleep 600", "timeout": 600}`))
 	c.call(t, "kill", args{"name": slow.Job})
 }
 
@@ -125,7 +125,7 @@ func TestHTTPStreams(t *testing.T) {
 	stdio := connect(t, home)
 	collect := func(t *testing.T, query string, a args) (stdout []string, last testkit.Fields) {
 		for line := range strings.Lines(c.expect(t, http.StatusOK, "POST /v1/exec"+query, httpEncode(t, a))) {
-			last = httpDecode[testkit.Fields](t, line)
+			last = decode[testkit.Fields](t, line)
 			stdout = append(stdout, last.Stdout)
 		}
 		return stdout, last
@@ -158,7 +158,7 @@ func TestHTTPStreams(t *testing.T) {
 	t.Run("events come from every server, resume, and hide secrets", func(t *testing.T) {
 		stdio.sh(t, ": before kept-from-everyone")
 		_, events, _ := c.open(t, "GET /v1/events?kind=exec&sandbox=default", "")
-		stdio.call(t, "exec", args{"command": ": elsewhere", "sandbox": "other"})
+		stdio.execIn(t, "other", ": elsewhere")
 		stdio.sh(t, ": first")
 		stdio.sh(t, ": second kept-from-everyone")
 		id := httpLine(t, events, "id: ")

@@ -10,12 +10,6 @@ import (
 	"sandbox-mcp/internal/testkit"
 )
 
-// patient connects to a server that answers a call only when its work is done.
-func patient(t *testing.T, home *testkit.Home) *client {
-	t.Helper()
-	return connect(t, home.With("SANDBOX_MCP_REPLY_WITHIN=10m"))
-}
-
 func (c *client) install(t *testing.T, manager string, packages any) *testkit.Result {
 	t.Helper()
 	r, err := testkit.Succeeded(c.Call(t.Context(), "install", args{"manager": manager, "packages": packages}))

@@ -2,7 +2,12 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,6 +18,11 @@ import (
 )
 
 type args = testkit.Args
+
+type toolCall struct {
+	tool string
+	args args
+}
 
 // client is an MCP client whose calls end the test when they go wrong.
 type client struct {
@@ -32,6 +42,20 @@ func connectAs(t *testing.T, dialer testkit.Dialer, home *testkit.Home) *client 
 	testkit.Check(t, err)
 	t.Cleanup(func() { testkit.Check(t, c.Close()) })
 	return &client{c, home}
+}
+
+// connectWith connects to a new project of the tier, whose settings end with tables.
+func connectWith(t *testing.T, tier *tier, tables string) *client {
+	t.Helper()
+	home, err := tier.project(t).WithTables(tables)
+	testkit.Check(t, err)
+	return connect(t, home)
+}
+
+// patient connects to a server that answers a call only when its work is done.
+func patient(t *testing.T, home *testkit.Home) *client {
+	t.Helper()
+	return connect(t, home.With("SANDBOX_MCP_REPLY_WITHIN=10m"))
 }
 
 func (c *client) try(ctx context.Context, tool string, a args) (*testkit.Result, error) {
@@ -89,7 +113,23 @@ func (c *client) exec(t *testing.T, command string) *testkit.Result {
 // sh runs a command that must exit 0, and returns its output without the last newline.
 func (c *client) sh(t *testing.T, command string) string {
 	t.Helper()
-	r := c.exec(t, command)
+	return stdoutOf(t, command, c.exec(t, command))
+}
+
+// execIn is exec for any sandbox.
+func (c *client) execIn(t *testing.T, sandbox, command string) *testkit.Result {
+	t.Helper()
+	return c.call(t, "exec", args{"sandbox": sandbox, "command": command})
+}
+
+// shIn is sh for any sandbox.
+func (c *client) shIn(t *testing.T, sandbox, command string) string {
+	t.Helper()
+	return stdoutOf(t, command, c.execIn(t, sandbox, command))
+}
+
+func stdoutOf(t *testing.T, command string, r *testkit.Result) string {
+	t.Helper()
 	if r.Exit() != 0 {
 		t.Fatalf("%.200q: %v", command, r)
 	}
@@ -157,8 +197,65 @@ func (c *client) states(t *testing.T) map[string]string {
 // keeper returns the home's only keeper.
 func (c *client) keeper(t *testing.T) testkit.Process {
 	t.Helper()
-	eventually(t, "exactly one keeper", func() bool { return len(c.home.Keepers()) == 1 })
-	return c.home.Keepers()[0]
+	var keepers []testkit.Process
+	eventually(t, "exactly one keeper", func() bool {
+		keepers = c.home.Keepers()
+		return len(keepers) == 1
+	})
+	return keepers[0]
+}
+
+// memoryCap is the most that a server or a keeper may ever have held.
+const memoryCap = 400 << 20
+
+// hostProcesses returns the server and the keepers.
+func (c *client) hostProcesses() []testkit.Process {
+	return append(c.home.Keepers(), testkit.Process{PID: c.Process.Pid})
+}
+
+func (c *client) withinMemory(t *testing.T) {
+	t.Helper()
+	heldAtMost(t, memoryCap, c.hostProcesses()...)
+}
+
+func heldAtMost(t *testing.T, memory int64, processes ...testkit.Process) {
+	t.Helper()
+	for _, p := range processes {
+		if u, err := p.Usage(); err == nil && u.PeakMemory > memory { // a keeper may have ended since
+			t.Errorf("process %d %q has held %d MiB", p.PID, p.Args, u.PeakMemory>>20)
+		}
+	}
+}
+
+// mustRun runs a program of the host, and returns all that it printed.
+func mustRun(t *testing.T, cmd *exec.Cmd) string {
+	t.Helper()
+	said, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s", cmd, err, said)
+	}
+	return string(said)
+}
+
+func readText(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	testkit.Check(t, err)
+	return string(text)
+}
+
+// writeText writes a file of the host, and makes its folder.
+func writeText(t *testing.T, path, text string) {
+	t.Helper()
+	testkit.Check(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)))
+}
+
+func decode[T any, Text ~string | ~[]byte](t *testing.T, text Text) (value T) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatalf("%v in %.500q", err, text)
+	}
+	return value
 }
 
 // untilExists is a shell command that waits for a file.

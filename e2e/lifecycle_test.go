@@ -38,7 +38,7 @@ func TestSandboxesAreSeparate(t *testing.T) {
 	c := connect(t, host.project(t))
 	c.furnish(t)
 	const look = "ls /workspace; command -v tool; echo $PWD$KEPT"
-	ran(t, c.call(t, "exec", args{"command": look, "sandbox": "other"}), 0, "/workspace\n")
+	ran(t, c.execIn(t, "other", look), 0, "/workspace\n")
 	ran(t, connect(t, host.project(t)).exec(t, look), 0, "/workspace\n")
 	equal(t, "states", c.states(t), map[string]string{"default": "running", "other": "running"})
 }
@@ -48,7 +48,7 @@ func TestShapes(t *testing.T) {
 	shape := func(sandbox string, wantCPUs, wantMB int) {
 		t.Helper()
 		var cpus, kB int
-		r := c.call(t, "exec", args{"sandbox": sandbox, "command": "nproc; grep MemTotal /proc/meminfo"})
+		r := c.execIn(t, sandbox, "nproc; grep MemTotal /proc/meminfo")
 		_, err := fmt.Sscanf(r.Stdout, "%d\nMemTotal: %d", &cpus, &kB)
 		// The kernel keeps some memory for itself.
 		if mb := kB >> 10; err != nil || cpus != wantCPUs || mb > wantMB || mb < wantMB-100 {

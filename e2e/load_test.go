@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,26 +17,58 @@ import (
 	"sandbox-mcp/internal/testkit"
 )
 
-// loadOnBothBuilds runs test on the binary, and on the one that `make load` builds with the
-// race detector. Servers and keepers leave their reports in a folder, which must stay empty.
-func loadOnBothBuilds(t *testing.T, tables string, test func(*testing.T, *client)) {
-	options := testkit.Options{Config: busybox.settings(t, busyboxImage) + tables}
-	t.Run("plain", func(t *testing.T) { test(t, connect(t, newHome(t, options))) })
-	t.Run("race", func(t *testing.T) {
-		program, err := os.ReadFile("../bin/sandbox-mcp-race")
-		testkit.Check(t, err)
-		reports := t.TempDir()
-		t.Cleanup(func() { // after every process has ended
-			files, _ := filepath.Glob(reports + "/*")
-			for _, file := range files {
-				report, _ := os.ReadFile(file)
-				t.Errorf("%.6000s", report)
+var loadPercent = flag.Int("percent", 100, "how many of every hundred sandboxes and calls the load tests make")
+
+func scaled(full int) int { return max(1, full**loadPercent/100) }
+
+// A loadSetup is a build of the program and an isolation.
+type loadSetup struct {
+	name, isolation string
+	image           func() (string, error)
+	raced           bool
+}
+
+var (
+	plainContainers = loadSetup{"plain", "container", busyboxImage, false}
+	racedContainers = loadSetup{"race", "container", busyboxImage, true}
+	// Only this isolation runs the agent's code from the program, and so under the detector.
+	racedProcesses = loadSetup{"race with the agent", "process", hostImage, true}
+)
+
+// loadOn runs test in a new home for each setup. tables end its settings.
+func loadOn(t *testing.T, setups []loadSetup, tables string, test func(*testing.T, *client)) {
+	for _, setup := range setups {
+		t.Run(setup.name, func(t *testing.T) {
+			settings := (&tier{isolation: setup.isolation}).settings(t, setup.image)
+			home := newHome(t, testkit.Options{Config: settings + tables})
+			if setup.raced {
+				home = withRaceDetector(t, home)
 			}
+			test(t, connect(t, home))
 		})
-		home, err := newHome(t, options).With("GORACE=atexit_sleep_ms=0 log_path=" + reports + "/race").WithBinary(program)
-		testkit.Check(t, err)
-		test(t, connect(t, home))
+	}
+}
+
+// withRaceDetector gives home the program that `make load` builds from
+// e2e/internal/raced. A report from any of its processes fails the test.
+func withRaceDetector(t *testing.T, home *testkit.Home) *testkit.Home {
+	program, err := os.ReadFile("../bin/sandbox-mcp-race")
+	testkit.Check(t, err)
+	reports := filepath.Join(home.UserHome, "race")
+	home, err = home.With("GORACE=atexit_sleep_ms=0 log_path=" + reports).WithBinary(program)
+	testkit.Check(t, err)
+	t.Cleanup(func() {
+		if err := home.Stop(); err != nil { // first, since stopping may race too
+			t.Error(err)
+		}
+		files, _ := filepath.Glob(reports + ".*")
+		for _, file := range files {
+			if report, err := os.ReadFile(file); err != nil || len(report) > 0 {
+				t.Errorf("%s (%v):\n%.8000s", filepath.Base(file), err, report)
+			}
+		}
 	})
+	return home
 }
 
 // loadEach does work count times, width at once.
@@ -58,16 +92,16 @@ func (c *client) says(t *testing.T, want, tool string, a args) error {
 }
 
 func TestLoadCrowd(t *testing.T) {
-	const vms, containers = 20, 200
+	vms, containers := scaled(20), scaled(200)
 	testkit.Check(t, testkit.NeedVM())
 	var profiles strings.Builder
 	for i := range vms {
 		fmt.Fprintf(&profiles, "[profiles.box-%d]\nisolation = 'vm'\ncpus = 1\nmemory = '128M'\n", i)
 	}
-	loadOnBothBuilds(t, profiles.String(), func(t *testing.T, c *client) {
+	loadOn(t, []loadSetup{plainContainers, racedContainers}, profiles.String(), func(t *testing.T, c *client) {
 		name := func(i int) string { return fmt.Sprint("box-", i) }
 		testkit.Check(t, c.home.Warm())
-		_, err := testkit.Succeeded(connect(t, c.home.With("SANDBOX_MCP_REPLY_WITHIN=10m")).Call(t.Context(), "create", args{"sandbox": name(0)}))
+		_, err := testkit.Succeeded(patient(t, c.home).Call(t.Context(), "create", args{"sandbox": name(0)}))
 		testkit.Check(t, err)
 		started := time.Now()
 		loadEach(t, vms+containers, 4, func(i int) error {
@@ -108,11 +142,13 @@ func loadRound(t *testing.T, c *client, i int) error {
 
 func TestLoadManyCalls(t *testing.T) {
 	const calls, perRound, samples = 100_000, 5, 10
-	const rounds = calls / perRound / samples
-	loadOnBothBuilds(t, "", func(t *testing.T, c *client) {
+	rounds := scaled(calls / perRound / samples)
+	loadOn(t, []loadSetup{plainContainers, racedProcesses}, "", func(t *testing.T, c *client) {
 		c.sh(t, "true")
 		keeper := c.keeper(t)
-		processes := map[string]testkit.Process{"server": {PID: c.Process.Pid}, "keeper": keeper, "agent": keeper.Tree()[1]}
+		below := keeper.Tree()
+		agent := below[slices.IndexFunc(below, func(p testkit.Process) bool { return p.Args[0] == "sandbox-agent" })]
+		processes := map[string]testkit.Process{"server": {PID: c.Process.Pid}, "keeper": keeper, "agent": agent}
 		usage := map[string][]testkit.Usage{}
 		for sample := range samples {
 			loadEach(t, rounds, 4, func(i int) error { return loadRound(t, c, sample*rounds+i) })
@@ -137,19 +173,19 @@ func TestLoadManyCalls(t *testing.T) {
 
 func TestLoadParallelCalls(t *testing.T) {
 	const width = 64
-	loadOnBothBuilds(t, "", func(t *testing.T, c *client) {
+	loadOn(t, []loadSetup{plainContainers, racedContainers, racedProcesses}, "", func(t *testing.T, c *client) {
 		// None ends until all have begun, and the first also race to create the sandbox.
 		loadEach(t, width, width, func(i int) error {
 			meet := fmt.Sprintf("touch here-%d; until set -- here-*; [ $# = %d ]; do sleep 0.2; done; echo '<%[1]d>'", i, width)
 			return c.says(t, fmt.Sprintf("<%d>", i), "exec", args{"command": meet})
 		})
 		testkit.Check(t, os.WriteFile(filepath.Join(c.home.Project, "sent"), []byte("from the host"), 0o600))
-		c.call(t, "upload", args{"local_path": "sent", "sandbox_path": "/tmp/sent"})
-		loadEach(t, 10*width, width, func(i int) error {
-			others := []hostileCall{
+		c.call(t, "upload", args{"local_path": "sent", "sandbox_path": "sent"})
+		loadEach(t, max(width, scaled(10*width)), width, func(i int) error {
+			others := []toolCall{
 				{"stats", nil}, {"health", nil}, {"status", nil}, {"history", nil}, {"env", nil}, {"diff", nil}, {"network_info", nil},
 				{"bg", args{"command": "true"}}, {"run", args{"code": "echo >made"}}, {"expose", args{"port": 48124}},
-				{"download", args{"sandbox_path": "/tmp/sent", "local_path": fmt.Sprint("back-", i)}},
+				{"download", args{"sandbox_path": "sent", "local_path": fmt.Sprint("back-", i)}},
 			}
 			other := others[i%len(others)]
 			if err := c.says(t, "", other.tool, other.args); err != nil {

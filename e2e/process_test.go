@@ -2,9 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,15 +16,6 @@ import (
 func processHome(t *testing.T, isolation string) *testkit.Home {
 	t.Helper()
 	return newHome(t, testkit.Options{Config: testkit.Settings(isolation, "host"), Ordinary: true, Bare: true})
-}
-
-// processFreePort returns a port of the host that was free a moment ago.
-func processFreePort(t *testing.T) int {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testkit.Check(t, err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }
 
 const processPython = `
@@ -81,7 +69,7 @@ func TestProcessTier(t *testing.T) {
 			c.call(t, "clone", args{"source": "default", "target": "copy"})
 			c.sh(t, "cd ..")
 			const check = `[ "$KEPT" = "$HOME/bin:$PWD" ] && [ "$PWD" = "$WORKSPACE/inner" ]`
-			ran(t, c.call(t, "exec", args{"sandbox": "copy", "command": check}), 0, "")
+			ran(t, c.execIn(t, "copy", check), 0, "")
 		}},
 		{"what it cannot do", func(t *testing.T, c *client) {
 			for tool, a := range map[string]args{
@@ -101,19 +89,14 @@ func TestProcessTier(t *testing.T) {
 
 // processServer exposes the port first, when a forward could take it from the server.
 func processServer(t *testing.T, c *client) {
-	port := processFreePort(t)
+	port := freePort(t)
 	exposed := c.call(t, "expose", args{"port": port})
 	noted(t, exposed, "Nothing listens")
 	c.sh(t, "echo hello >page")
 	c.call(t, "bg", args{"name": "web", "command": fmt.Sprint("python3 -m http.server --bind 127.0.0.1 ", port)})
 	c.awaitOutput(t, "web", "Serving")
 	equal(t, "from inside", c.sh(t, fmt.Sprintf(get+"http://localhost:%d/page", port)), "hello")
-	reply, err := http.Get(exposed.URL + "/page")
-	testkit.Check(t, err)
-	defer reply.Body.Close()
-	page, err := io.ReadAll(reply.Body)
-	testkit.Check(t, err)
-	equal(t, "from the host", string(page), "hello\n")
+	equal(t, "from the host", curl(t, exposed.URL+"/page"), "hello")
 	c.refuses(t, "expose", args{"port": port, "host_port": port}, "already")
 	ran(t, c.call(t, "exec", args{"sandbox": "peer", "command": fmt.Sprintf(get+"http://default:%d/page", port)}), 0, "hello\n")
 	ran(t, c.call(t, "exec", args{"sandbox": "peer", "command": fmt.Sprintf("curl -s http://127.0.0.1:%d/page", port)}), 7, "")

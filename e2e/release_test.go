@@ -18,21 +18,11 @@ import (
 // typescriptDir has the official clients and the bundle validator.
 const typescriptDir = "../testdata/clients"
 
-// releaseRun runs a program that must succeed, and returns all that it printed.
-func releaseRun(t *testing.T, cmd *exec.Cmd) string {
-	t.Helper()
-	said, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v: %v\n%s", cmd, err, said)
-	}
-	return string(said)
-}
-
 func releaseShell(t *testing.T, dir, script string, args ...string) string {
 	t.Helper()
 	cmd := exec.Command("sh", append([]string{"-ec", script, "sh"}, args...)...)
 	cmd.Dir = dir
-	return releaseRun(t, cmd)
+	return mustRun(t, cmd)
 }
 
 // buildReleases clones the working tree from a git URL, installs it in each way under dir, and removes the clone.
@@ -73,7 +63,7 @@ func TestSlowEveryWayToInstall(t *testing.T) {
 		c := &client{connection, home}
 		for name, driver := range map[string]string{"boxed": "container", "default": "qemu"} {
 			equal(t, "driver", c.call(t, "create", args{"sandbox": name}).Driver, driver)
-			ran(t, c.call(t, "exec", args{"command": "hostname", "sandbox": name}), 0, name+"\n")
+			ran(t, c.execIn(t, name, "hostname"), 0, name+"\n")
 			c.call(t, "destroy", args{"sandbox": name, "wipe_workspace": true})
 		}
 		testkit.Check(t, c.Close())
@@ -84,7 +74,7 @@ func TestSlowEveryWayToInstall(t *testing.T) {
 	t.Run("bundle", func(t *testing.T) {
 		bundles, _ := filepath.Glob(filepath.Join(dir, "dist", "*.mcpb"))
 		equal(t, "bundles", len(bundles), 1)
-		matches(t, setupRead(t, filepath.Join(dir, "dist", "SHA256SUMS")), `\.mcpb\n`, `\.tar\.gz\n`)
+		matches(t, readText(t, filepath.Join(dir, "dist", "SHA256SUMS")), `\.mcpb\n`, `\.tar\.gz\n`)
 		command := unpackBundle(t, bundles[0], filepath.Join(dir, "Claude Extensions"))
 		works(t, command[0], command[1:]...)
 	})
@@ -98,7 +88,7 @@ func unpackBundle(t *testing.T, bundle, dir string) []string {
 	for _, file := range archive.File {
 		content, err := fs.ReadFile(archive, file.Name)
 		testkit.Check(t, err)
-		setupWrite(t, filepath.Join(dir, file.Name), string(content))
+		writeText(t, filepath.Join(dir, file.Name), string(content))
 	}
 	modules, err := testkit.NodeModules(typescriptDir)
 	testkit.Check(t, err)

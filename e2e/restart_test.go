@@ -70,7 +70,9 @@ func TestIdleSandbox(t *testing.T) {
 		home := tier.project(t).With("SANDBOX_MCP_IDLE_TTL=" + ttl.String())
 		stops := func(c *client) {
 			t.Helper()
-			testkit.Check(t, testkit.AwaitEnd(c.keeper(t).Tree()))
+			for _, keeper := range c.home.Keepers() { // none, if this test was held up for long
+				testkit.Check(t, testkit.AwaitEnd(keeper.Tree()))
+			}
 		}
 		stays := func(c *client, why string) {
 			t.Helper()

@@ -23,7 +23,7 @@ type runArtifact struct {
 
 func runArtifacts(t *testing.T, r *testkit.Result) []runArtifact {
 	t.Helper()
-	return childrenDecode[struct{ Artifacts []runArtifact }](t, r.Structured).Artifacts
+	return decode[struct{ Artifacts []runArtifact }](t, r.Structured).Artifacts
 }
 
 func (c *client) readResource(t *testing.T, uri string) string {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -42,7 +41,7 @@ func (c setupClient) furnish(t *testing.T, home *testkit.Home) (path, text strin
 		text = setupTOML
 	}
 	text = strings.ReplaceAll(text, "SERVERS", c.servers)
-	setupWrite(t, path, text)
+	writeText(t, path, text)
 	return path, text
 }
 
@@ -59,7 +58,7 @@ func (c setupClient) server(t *testing.T, home *testkit.Home) *exec.Cmd {
 		Plain servers `json:"servers"`
 		Snake servers `toml:"mcp_servers"`
 	}
-	text := []byte(setupRead(t, filepath.Join(home.UserHome, c.file)))
+	text := []byte(readText(t, filepath.Join(home.UserHome, c.file)))
 	if c.name == "codex" {
 		testkit.Check(t, toml.Unmarshal(text, &file))
 	} else {
@@ -74,18 +73,6 @@ func (c setupClient) server(t *testing.T, home *testkit.Home) *exec.Cmd {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	return cmd
-}
-
-func setupWrite(t *testing.T, path, text string) {
-	t.Helper()
-	testkit.Check(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)))
-}
-
-func setupRead(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	testkit.Check(t, err)
-	return string(text)
 }
 
 // setupHome is a home with no server, and a function that runs a command line there.
@@ -104,14 +91,14 @@ func TestSetupRegistersWithEachClient(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			path, before := c.furnish(t, home)
 			run("setup", c.name, "--register-only")
-			after := setupRead(t, path)
+			after := readText(t, path)
 			for line := range strings.Lines(strings.ReplaceAll(before, "} //", "}, //")) {
 				matches(t, after, regexp.QuoteMeta(line))
 			}
-			equal(t, "the backup", setupRead(t, path+".bak"), before)
+			equal(t, "the backup", readText(t, path+".bak"), before)
 
 			matches(t, run("setup", c.name, "--register-only"), "already")
-			equal(t, "the file after a repeat", setupRead(t, path), after)
+			equal(t, "the file after a repeat", readText(t, path), after)
 			equal(t, "a second backup", hostfs.Exists(path+".bak2"), false)
 
 			server, err := testkit.Connect(c.server(t, home))
@@ -138,7 +125,7 @@ func TestSetupGetsTheHostReady(t *testing.T) {
 
 	_, err = home.With("PATH="+t.TempDir()).Run("setup", "codex", "--isolation", "vm")
 	matches(t, fmt.Sprint(err), "install QEMU", "is registered")
-	matches(t, setupRead(t, filepath.Join(home.UserHome, ".codex", "config.toml")), "--isolation=vm")
+	matches(t, readText(t, filepath.Join(home.UserHome, ".codex", "config.toml")), "--isolation=vm")
 }
 
 func TestSetupKeepsWhatAPersonChose(t *testing.T) {
@@ -146,20 +133,20 @@ func TestSetupKeepsWhatAPersonChose(t *testing.T) {
 	cursor := setupClients[2]
 	path := filepath.Join(home.UserHome, cursor.file)
 
-	setupWrite(t, path, `{"mcpServers": {"sandbox": {"command": "/old/sandbox-mcp", "args": ["--memory", "1G", "--pool", "2"], "timeout": 5}}}`)
+	writeText(t, path, `{"mcpServers": {"sandbox": {"command": "/old/sandbox-mcp", "args": ["--memory", "1G", "--pool", "2"], "timeout": 5}}}`)
 	run("setup", "cursor", "--register-only", "--memory", "3G", "--project", ".")
 	equal(t, "arguments", cursor.server(t, home).Args[1:], []string{"--memory=3G", "--pool", "2", "--project=" + home.Project, "--max-tools=40"})
-	matches(t, setupRead(t, path), `"timeout": 5`)
-	lacks(t, "the file", setupRead(t, path), "/old/")
+	matches(t, readText(t, path), `"timeout": 5`)
+	lacks(t, "the file", readText(t, path), "/old/")
 
 	for text, complaint := range map[string]string{
 		`{"mcpServers": {"sandbox": {"command": "npx"}}}`: "another server.*--name",
 		"{\n\"mcpServers\": {,}}":                         `mcp\.json: line 2`,
 	} {
-		setupWrite(t, path, text)
+		writeText(t, path, text)
 		_, err := home.Run("setup", "cursor")
 		matches(t, fmt.Sprint(err), complaint, "unchanged")
-		equal(t, "the file", setupRead(t, path), text)
+		equal(t, "the file", readText(t, path), text)
 	}
 }
 
@@ -171,7 +158,7 @@ func TestUninstall(t *testing.T) {
 		originals[path] = text
 		run("setup", c.name, "--register-only")
 	}
-	setupWrite(t, filepath.Join(home.Project, "notes.txt"), "mine\n")
+	writeText(t, filepath.Join(home.Project, "notes.txt"), "mine\n")
 	run("call", "upload", "local_path=.")
 	run("exec", "--", "echo changed >notes.txt")
 	run("stop")
@@ -188,25 +175,25 @@ func TestUninstall(t *testing.T) {
 	matches(t, said, `(?s)default of .*NOT APPLIED.*notes\.txt.*\[y/N\].*Removed`)
 	equal(t, "keepers", len(home.Keepers()), 0)
 	for path, text := range originals {
-		equal(t, path, setupRead(t, path), text)
+		equal(t, path, readText(t, path), text)
 	}
 	for _, dir := range []string{".local/state", ".cache", ".config"} {
 		equal(t, "something left in "+dir, hostfs.Exists(filepath.Join(home.UserHome, dir, "sandbox-mcp")), false)
 	}
-	equal(t, "the project's file", setupRead(t, filepath.Join(home.Project, "notes.txt")), "mine\n")
+	equal(t, "the project's file", readText(t, filepath.Join(home.Project, "notes.txt")), "mine\n")
 }
 
 func TestUninstallKeepsToItsOwnHome(t *testing.T) {
 	home, _ := setupHome(t, false)
 	const usual = `{"mcpServers": {"sandbox": {"command": "/usr/bin/sandbox-mcp"}}}`
 	path := filepath.Join(home.UserHome, ".claude.json")
-	setupWrite(t, path, usual)
+	writeText(t, path, usual)
 	shared := filepath.Join(t.TempDir(), "another program's file")
-	setupWrite(t, shared, "")
+	writeText(t, shared, "")
 	said, err := home.With("SANDBOX_MCP_CACHE="+filepath.Dir(shared)).Run("uninstall", "--yes")
 	testkit.Check(t, err)
 	matches(t, said, "SANDBOX_MCP_CACHE names it", "Removed")
-	equal(t, "the usual installation's entry", setupRead(t, path), usual)
+	equal(t, "the usual installation's entry", readText(t, path), usual)
 	equal(t, "a file beside the downloads", hostfs.Exists(shared), true)
 	equal(t, "the settings", hostfs.Exists(filepath.Join(home.Dir, "config.toml")), false)
 }
@@ -214,8 +201,8 @@ func TestUninstallKeepsToItsOwnHome(t *testing.T) {
 func TestSetupOffersDownloads(t *testing.T) {
 	home, run := setupHome(t, false)
 	settings := filepath.Join(home.Dir, "config.toml")
-	before := setupRead(t, settings) + "[host]\nroots = [\n  '/srv', # mine\n]\n"
-	setupWrite(t, settings, before)
+	before := readText(t, settings) + "[host]\nroots = [\n  '/srv', # mine\n]\n"
+	writeText(t, settings, before)
 	matches(t, run("setup", "claude-desktop", "--register-only"), "To add Downloads")
 
 	p := openTerminal(t, home)
@@ -226,9 +213,9 @@ func TestSetupOffersDownloads(t *testing.T) {
 		p.shows(`Restart Claude Desktop`)
 	}
 	answer("")
-	equal(t, "the settings after no", setupRead(t, settings), before)
+	equal(t, "the settings after no", readText(t, settings), before)
 	answer("y")
-	matches(t, setupRead(t, settings), `'/srv', # mine`)
+	matches(t, readText(t, settings), `'/srv', # mine`)
 	matches(t, run("config"), `roots = \["`+regexp.QuoteMeta(home.UserHome)+`/Downloads","/srv"\]`)
 	lacks(t, "a repeat", run("setup", "claude-desktop", "--register-only"), "Downloads")
 }

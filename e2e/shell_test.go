@@ -56,26 +56,26 @@ func shellSurvivesDamage(t *testing.T, c *client) {
 	const anyExit = -1
 	const state = `/bin/sh -c 'echo "$(pwd) $KEPT"'`
 	for i, test := range []struct {
-		command       string
-		exit, timeout int
+		command string
+		exit    int
 	}{
-		{"exit 7", 7, 0},
-		{"exec sh -c 'exit 3'", 3, 0},
-		{"kill -9 $$", 137, 0},
-		{"kill -STOP $$", 0, 0},
-		{"trap 'echo bye >&2' EXIT; set -x", 0, 0},
-		{"eval() { :; }; ulimit -v 9000", anyExit, 0},
-		{"trap '' EXIT; exit 5", 5, 0},
-		{"set -n", anyExit, 0},
-		{"ulimit -n 4", anyExit, 0},
-		{"exec <&- >&- 2>&- 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-", anyExit, 0},
-		{"IFS=e; set -Cf", 0, 0},
-		{"break; continue; return", anyExit, 0},
-		{"printf() { :; }; read() { :; }; exit 4", 4, 0},
+		{"exit 7", 7},
+		{"exec sh -c 'exit 3'", 3},
+		{"kill -9 $$", 137},
+		{"kill -STOP $$", 0},
+		{"trap 'echo bye >&2' EXIT; set -x", 0},
+		{"eval() { :; }; ulimit -v 9000", anyExit},
+		{"trap '' EXIT; exit 5", 5},
+		{"set -n", anyExit},
+		{"ulimit -n 4", anyExit},
+		{"exec <&- >&- 2>&- 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-", anyExit},
+		{"IFS=e; set -Cf", 0},
+		{"break; continue; return", anyExit},
+		{"printf() { :; }; read() { :; }; exit 4", 4},
 	} {
 		t.Run(test.command, func(t *testing.T) {
 			c.sh(t, fmt.Sprintf(`cd /tmp; export KEPT="it's %d"`, i))
-			r := c.call(t, "exec", args{"command": test.command, "timeout": test.timeout})
+			r := c.exec(t, test.command)
 			if test.exit != anyExit {
 				ran(t, r, test.exit, "")
 			}

@@ -12,7 +12,7 @@ import (
 func TestSlowSnapshotsAndBuildsInVMs(t *testing.T) {
 	c := patient(t, newHome(t, testkit.Options{Config: vm.settings(t, busyboxImage)}))
 	inContainer := func(command string) *testkit.Result {
-		return c.call(t, "exec", args{"command": command, "sandbox": "boxed"})
+		return c.execIn(t, "boxed", command)
 	}
 	c.sh(t, snapshotChanges+"; echo work >work; export SAVED=vm")
 	want := c.sh(t, snapshotListing)

@@ -1,12 +1,12 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,8 +26,7 @@ const snapshotListing = `(cd /opt/kept && stat -c '%N %F %a %h %u' .wh.file * | 
 
 func (c *client) snapshots(t *testing.T) map[string]int64 {
 	t.Helper()
-	var list struct{ Snapshots []testkit.StoredImage }
-	testkit.Check(t, json.Unmarshal(c.call(t, "list_snapshots", nil).Structured, &list))
+	list := decode[struct{ Snapshots []testkit.StoredImage }](t, c.call(t, "list_snapshots", nil).Structured)
 	sizes := map[string]int64{}
 	for _, s := range list.Snapshots {
 		sizes[s.Name] = s.Size
@@ -80,7 +79,7 @@ func snapshotAndRestore(t *testing.T, tier *tier) {
 	c.call(t, "delete_snapshot", args{"snapshot_name": "Base"})
 	c.call(t, "restore", args{"snapshot_name": "second", "sandbox": "other"})
 	check := `test ! -e /opt/kept/fifo && ! which yes && cat /opt/kept/hard && echo "$EXPORTED ${SET-unset}" && ls`
-	ran(t, c.call(t, "exec", args{"command": check, "sandbox": "other"}), 0, "data\na b unset\n")
+	ran(t, c.execIn(t, "other", check), 0, "data\na b unset\n")
 	ran(t, c.call(t, "run", args{"code": check, "image": "second"}), 0, "data\na b unset\n")
 
 	matches(t, c.call(t, "reset", nil).Text, "Base") // whose name has gone
@@ -144,9 +143,9 @@ func TestSnapshotHoldsNothingOfOursAndNoSecret(t *testing.T) {
 
 	c.sh(t, "echo key=$TOKEN >.env")
 	c.refuses(t, "snapshot", args{"snapshot_name": "dirty"}, "/workspace/.env", "TOKEN")
-	for _, content := range c.storedFiles(t, "images") {
-		lacks(t, "the store", content, value, "SSL_CERT_FILE=/run")
-	}
+	stored := strings.Join(c.storedFiles(t, "images"), "\n")
+	matches(t, stored, `"rootfs"`) // an image's settings, which would hold the variables
+	lacks(t, "the store", stored, value, "SSL_CERT_FILE=/run")
 	c.call(t, "restore", args{"snapshot_name": "clean"})
 	equal(t, "the secret is given again", c.unmasked(t, "printf %s $TOKEN"), value)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,25 +21,25 @@ func pictureClaiming(width, height uint16) string {
 	return base64.StdEncoding.EncodeToString(append(header, 0, 0, 0))
 }
 
-// TestSlowJustPastEachLimit has the limits in docs/ that no other test tries. Each case
+// TestSlowJustPastEachLimit has the limits in docs/ that one call passes and no other test tries. Each case
 // goes as far as is allowed, if that is cheap, and returns the call that goes one further.
 func TestSlowJustPastEachLimit(t *testing.T) {
-	c := connect(t, busybox.project(t))
-	repeated := func(tool string, limit int, nth func(int) args) func(*testing.T) hostileCall {
-		return func(t *testing.T) hostileCall {
+	c := connect(t, busybox.project(t).With("SANDBOX_MCP_TOOLSETS=core,graph,host"))
+	repeated := func(tool string, limit int, nth func(int) args) func(*testing.T) toolCall {
+		return func(t *testing.T) toolCall {
 			for i := range limit {
 				c.call(t, tool, nth(i))
 			}
-			return hostileCall{tool, nth(limit)}
+			return toolCall{tool, nth(limit)}
 		}
 	}
-	sized := func(tool string, limit int, of func(text string) args) func(*testing.T) hostileCall {
+	sized := func(tool string, limit int, of func(text string) args) func(*testing.T) toolCall {
 		return repeated(tool, 1, func(i int) args { return of(strings.Repeat("x", limit+i)) })
 	}
-	after := func(command, tool string, a args) func(*testing.T) hostileCall {
-		return func(t *testing.T) hostileCall {
+	after := func(command, tool string, a args) func(*testing.T) toolCall {
+		return func(t *testing.T) toolCall {
 			c.sh(t, command)
-			return hostileCall{tool, a}
+			return toolCall{tool, a}
 		}
 	}
 	testkit.Check(t, os.Mkdir(filepath.Join(c.home.Project, "synced"), 0o700))
@@ -46,7 +47,7 @@ func TestSlowJustPastEachLimit(t *testing.T) {
 
 	for _, limit := range []struct {
 		name, refusal string
-		past          func(*testing.T) hostileCall
+		past          func(*testing.T) toolCall
 	}{
 		{"a name", "up to 63", sized("create", 63, func(name string) args { return args{"sandbox": name} })},
 		{"a variable", "128 KiB", sized("env", 128<<10-len("BIG=\x00"), func(value string) args {
@@ -63,12 +64,22 @@ func TestSlowJustPastEachLimit(t *testing.T) {
 		{"syncs", "16 syncs", repeated("sync_start", 16, func(i int) args {
 			return args{"local_dir": "synced", "sandbox_dir": fmt.Sprint("/workspace/", i), "sandbox": "syncs"}
 		})},
+		{"patterns", "over 1000 patterns", repeated("upload", 1, func(i int) args {
+			return args{"local_path": "synced", "exclude": slices.Repeat([]string{"x"}, 1000+i)}
+		})},
+		{"paths to approve", "21 paths.*at most 20", func(t *testing.T) toolCall {
+			c.onHost(t, "for i in $(seq 21); do mkdir -p secrets/$i; echo A=b >secrets/$i/.env; done")
+			return toolCall{"upload", args{"local_path": "secrets", "include": []string{".env"}}}
+		}},
+		{"a command on the host", "16385 bytes.*16 KiB", after("true", "host_exec", hostArgv("true", strings.Repeat("x", 16<<10-len("true ")+1)))},
+		{"a step's outputs", "64", after("true", "run_graph", graphOf(graphStep{ID: "a", Command: "true", Outputs: strings.Fields(c.sh(t, "seq 65"))}))},
 		{"a Containerfile's bytes", "1 MiB", after("true", "build_image", args{"name": "long", "containerfile": "FROM scratch\n#" + strings.Repeat("x", 1<<20-13)})},
 		{"a Containerfile's instructions", "2,?000", after("true", "build_image", args{"name": "many", "containerfile": "FROM scratch\n" + strings.Repeat("ENV a=b\n", 2000)})},
 	} {
 		t.Run(limit.name, func(t *testing.T) {
 			call := limit.past(t)
 			c.refuses(t, call.tool, call.args, limit.refusal)
+			equal(t, "the next call's output", c.sh(t, "echo hi"), "hi")
 		})
 	}
 	t.Run("a whole output", func(t *testing.T) {
@@ -79,6 +90,34 @@ func TestSlowJustPastEachLimit(t *testing.T) {
 			c.sh(t, "seq 10000")
 		}
 		equal(t, "files kept", c.sh(t, "ls /tmp/sandbox-output | wc -l"), "16")
+	})
+	t.Run("a graph's bytes", func(t *testing.T) {
+		g := graphRun(t, c, graphNode("a", "", "dd if=/dev/null of=sparse bs=1 seek=4294967297", "sparse"))
+		matches(t, g.Steps[0].Reason, "limit of (4 GiB|4096 MiB)")
+	})
+	t.Run("a run's artifacts", func(t *testing.T) {
+		made := runArtifacts(t, c.call(t, "run", args{"code": "for i in $(seq 8); do dd if=/dev/null of=$i bs=1M seek=32; done; printf x >9"}))
+		made = slices.DeleteFunc(made, func(a runArtifact) bool { return a.URI == "" })
+		equal(t, "artifacts kept, of 256 MiB and a byte", len(made), 8)
+	})
+	t.Run("the lines of a diff", func(t *testing.T) {
+		c.onHost(t, "mkdir diffed")
+		c.call(t, "upload", args{"local_path": "diffed", "sandbox_path": "diffed", "sandbox": "diffs"})
+		c.shIn(t, "diffs", `cd diffed; line() { head -c $1 /dev/zero | tr '\0' x >$2; }
+			line 8388609 a; for name in b c d; do line 8388608 $name; done; line 1 e`)
+		matches(t, c.call(t, "diff", args{"sandbox": "diffs", "stat": true}).Text,
+			`a \| .*large`, `b \| \+1 `, `d \| \+1 `, `e \| .*large`) // 8 MiB for one file, and 24 MiB for all
+	})
+	t.Run("a command in history", func(t *testing.T) {
+		command := "#" + strings.Repeat("x", 1999)
+		c.sh(t, command+"y")
+		logged := c.call(t, "history", args{"limit": 1}).Entries[0].Command
+		equal(t, "has 2000 bytes, and has more", []bool{strings.HasPrefix(logged, command), strings.HasPrefix(logged, command+"y")}, []bool{true, false})
+	})
+	t.Run("a child's input", func(t *testing.T) {
+		const feed = "head -c %d /dev/zero | sandbox-ctl run --stdin -- wc -c"
+		equal(t, "at the limit", c.sh(t, fmt.Sprintf(feed, 512<<10)), "524288")
+		matches(t, c.fails(t, fmt.Sprintf(feed, 512<<10+1)).Stderr, "512 KiB")
 	})
 	t.Run("levels of folders", func(t *testing.T) {
 		c.sh(t, "mkdir -p deep/"+strings.Repeat("d/", 129))

@@ -75,7 +75,7 @@ func TestDamagedStateIsRebuiltUnderRunningSandboxes(t *testing.T) {
 		})
 	}
 	c.call(t, "restore", args{"sandbox": "other", "snapshot_name": "saved", "workspace": true})
-	ran(t, c.call(t, "exec", args{"sandbox": "other", "command": "cat index.html; tool"}), 0, "page\ninstalled\n")
+	ran(t, c.execIn(t, "other", "cat index.html; tool"), 0, "page\ninstalled\n")
 }
 
 func TestStateFromANewerReleaseIsLeftAlone(t *testing.T) {

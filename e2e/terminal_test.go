@@ -107,7 +107,7 @@ func TestProgressOnATerminal(t *testing.T) {
 	p.enter("clear; sandbox-mcp image pull " + image)
 	p.shows(`^Stored .*\nhost>$`) // the bar has gone
 	bar := regexp.MustCompile(`\r\x1b\[K\[#{20}\] .* MB`)
-	eventually(t, "a full bar in the terminal's log", func() bool { return bar.MatchString(setupRead(t, log)) })
+	eventually(t, "a full bar in the terminal's log", func() bool { return bar.MatchString(readText(t, log)) })
 }
 
 func TestCompletionInBash(t *testing.T) {

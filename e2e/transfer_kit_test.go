@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -36,9 +35,7 @@ func (c *client) hostFile(name string) string { return filepath.Join(c.home.Proj
 
 func (c *client) hostText(t *testing.T, name string) string {
 	t.Helper()
-	content, err := os.ReadFile(c.hostFile(name))
-	testkit.Check(t, err)
-	return string(content)
+	return readText(t, c.hostFile(name))
 }
 
 // transferListing is a script that describes the tree at dir in ASCII, with tools that are not the product's.

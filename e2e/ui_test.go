@@ -58,7 +58,7 @@ func uiRedeem(t *testing.T, link string) restClient {
 	url, code, _ := strings.Cut(link, "/#link=")
 	c, body := restClient{url, code}, httpEncode(t, args{"code": code})
 	c.expect(t, http.StatusUnauthorized, "GET /v1/views/overview", "")
-	c.key = httpDecode[struct{ Key string }](t, c.expect(t, http.StatusOK, "POST /ui/redeem", body)).Key
+	c.key = decode[struct{ Key string }](t, c.expect(t, http.StatusOK, "POST /ui/redeem", body)).Key
 	matches(t, c.expect(t, http.StatusUnauthorized, "POST /ui/redeem", body), "has been used")
 	return c
 }
@@ -79,7 +79,7 @@ func TestUIGivesApprovalOnlyToATerminal(t *testing.T) {
 	token, _ := httpServe(t, home)
 	const request, egress = "POST /v1/tools/request_egress", `{"host": "asked.test", "reason": "a test"}`
 	person := uiRedeem(t, uiLink(t, run.screen))
-	answer := httpDecode[struct{ Question struct{ ID string } }](t, person.expect(t, http.StatusConflict, request, egress)).Question.ID + "=always"
+	answer := decode[struct{ Question struct{ ID string } }](t, person.expect(t, http.StatusConflict, request, egress)).Question.ID + "=always"
 	for _, c := range []restClient{
 		token, uiRedeem(t, uiLink(t, run.stdout)), uiRedeem(t, strings.TrimSpace(string(opened))), uiRedeem(t, uiLink(t, uiStart(t, home, false).stdout)),
 	} {

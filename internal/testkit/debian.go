@@ -21,10 +21,7 @@ var (
 	nodeDebian  = debianSystem{"debian-node-1", "ca-certificates,npm"}
 )
 
-// DebianTar returns the path of a Debian root file system, as a plain tar, with
-// python3, curl, procps, git and certificates.
-func DebianTar() (string, error) { return plainDebian.tar() }
-
+// tar returns the path of the root file system, as a plain tar.
 func (d debianSystem) tar() (string, error) {
 	return fixture(d.key, "rootfs.tar", func(path string) error {
 		if err := Need("mmdebstrap"); err != nil {

@@ -66,7 +66,7 @@ func BusyboxImage(config v1.Config, layers ...[]Entry) (v1.Image, error) {
 	return assemble(config, []v1.Layer{base}, layers)
 }
 
-// DebianImage returns [DebianTar] as an image.
+// DebianImage returns a Debian image with python3, curl, procps, git and certificates.
 func DebianImage() (v1.Image, error) { return plainDebian.image() }
 
 // NodeImage returns a Debian image with Node and npm. It takes minutes to make.
