@@ -81,10 +81,13 @@ fuzz: agent
 		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$$(dirname $$file)" || exit; done
 
 # Hundreds of sandboxes and 100,000 calls, on the binary and on one with the race detector, which takes a C compiler.
+# Also the limits that take long to reach. LOAD is a regular expression for the tests, and PERCENT shrinks the numbers.
+LOAD    ?= ^TestLoad
+PERCENT ?= 100
 load: build
 	scripts/install-packages test
-	CGO_ENABLED=1 $(BUILD) -race -tags prebuilt -o bin/sandbox-mcp-race .
-	$(TEST) -timeout 60m -tags load -run '^TestLoad' -v ./e2e
+	CGO_ENABLED=1 $(BUILD) -race -tags prebuilt -o bin/sandbox-mcp-race ./e2e/internal/raced
+	$(TEST) -timeout 90m -tags load -run '$(value LOAD)' -v ./e2e -percent $(PERCENT)
 
 # BENCH is a regular expression for the rows to measure.
 bench: build
