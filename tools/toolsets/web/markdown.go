@@ -37,7 +37,8 @@ func read(ctx context.Context, page egress.Page) (doc document, _ error) {
 	text := page.Body
 	if !utf8.Valid(text) {
 		encoding, _, _ := charset.DetermineEncoding(text, page.ContentType)
-		text, _ = io.ReadAll(encoding.NewDecoder().Reader(bytes.NewReader(text))) // it replaces what it cannot decode
+		text, _ = io.ReadAll(encoding.NewDecoder().Reader(bytes.NewReader(text))) // from memory
+		text = bytes.ToValidUTF8(text, []byte("\uFFFD"))                          // what starts as UTF-8 is passed through unchecked
 	}
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	if kind != "text/html" && kind != "application/xhtml+xml" {
