@@ -1,9 +1,12 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
+
+	"sandbox-mcp/tools/toolsets"
 )
 
 const (
@@ -15,57 +18,87 @@ const (
 // The sizes of a tour. The larger is near the most that one argument of a command line holds.
 var tourSizes = []int{10, 100}
 
-// printMatrix times every core tool on every interface at each size, in a container.
+// A leg is a part of the tour, with the project that it needs.
+type leg struct {
+	with    func(work func(*client) (samples, error)) (samples, error)
+	arrange func(*tour) // optional; once before each column
+	visit   func(*tour)
+	shared  bool // the project is slow to make, so one serves every column
+}
+
+var legs = []leg{
+	{with: withRepository, visit: (*tour).core},
+	{with: withWebAndHost, visit: (*tour).webHostAndGraph, shared: true},
+	{with: withDesktop, arrange: (*tour).openPage, visit: (*tour).desktop, shared: true},
+}
+
+// A column is the times of every tool on one interface at one size.
+type column struct {
+	entrance
+	size  int
+	times map[string]samples
+}
+
+// measure adds the times of the leg's tools to each column.
+func (l leg) measure(columns []column) error {
+	perProject := 1
+	if l.shared {
+		perProject = len(columns)
+	}
+	for group := range slices.Chunk(columns, perProject) {
+		_, err := l.with(func(c *client) (samples, error) {
+			for _, col := range group {
+				err := col.with(c, func(call caller) error {
+					times, err := tourTimes(l, call, c.home.Project, col.size)
+					maps.Copy(col.times, times)
+					return err
+				})
+				if err != nil {
+					return nil, fmt.Errorf("%s: %w", col.name, err)
+				}
+			}
+			return nil, nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printMatrix times every tool on every interface at each size, in a container. It fails if the tour lacks one.
 func printMatrix() error {
 	base, err := bubblewrap()
 	if err != nil {
 		return err
 	}
 	head := "| tool |"
-	var names []string
-	var columns []map[string]samples
+	var columns []column
 	for _, e := range entrances {
 		for _, size := range tourSizes {
 			head += fmt.Sprintf(" %s, %d |", e.name, size)
-			_, err := withRepository(func(c *client) (_ samples, err error) {
-				if names, err = toolNames(c); err != nil {
-					return nil, err
-				}
-				return nil, e.with(c, func(call caller) error {
-					times, err := tourTimes(call, c.home.Project, size, tours)
-					columns = append(columns, times)
-					return err
-				})
-			})
-			if err != nil {
-				return fmt.Errorf("%s: %w", e.name, err)
-			}
+			columns = append(columns, column{e, size, map[string]samples{}})
 		}
 	}
-	fmt.Printf("\nMedian / 99th percentile in ms. One bubblewrap run: %s ms.\n\n%s MCP against bubblewrap |\n|---|%s\n",
-		figure(base.percentile(50)), head, strings.Repeat("--:|", len(columns)+1))
-	for _, name := range names {
-		line := "| `" + name + "` |"
-		for _, times := range columns {
-			if len(times[name]) == 0 {
-				return fmt.Errorf("the tour lacks %s", name)
-			}
-			line += fmt.Sprintf(" %s / %s |", figure(times[name].percentile(50)), figure(times[name].percentile(99)))
+	for _, l := range legs {
+		if err := l.measure(columns); err != nil {
+			return err
 		}
-		fmt.Printf("%s %s× |\n", line, figure(columns[0][name].percentile(50)/base.percentile(50)))
 	}
+	var lines []string
+	for _, tool := range toolsets.All() {
+		line := "| `" + tool.Name + "` |"
+		for _, col := range columns {
+			times := col.times[tool.Name]
+			if len(times) == 0 {
+				return fmt.Errorf("the tour lacks %s; add a call of it to one of the legs", tool.Name)
+			}
+			line += fmt.Sprintf(" %s / %s |", figure(times.percentile(50)), figure(times.percentile(99)))
+		}
+		lines = append(lines, fmt.Sprintf("%s %s× |\n", line, figure(columns[0].times[tool.Name].percentile(50)/base.percentile(50))))
+	}
+	slices.Sort(lines)
+	fmt.Printf("\nMedian / 99th percentile in ms. One bubblewrap run: %s ms.\n\n%s MCP against bubblewrap |\n|---|%s\n%s",
+		figure(base.percentile(50)), head, strings.Repeat("--:|", len(columns)+1), strings.Join(lines, ""))
 	return nil
-}
-
-func toolNames(c *client) (names []string, _ error) {
-	reply, err := c.Request("tools/list", args{})
-	if err != nil {
-		return nil, err
-	}
-	var list struct{ Tools []struct{ Name string } }
-	err = json.Unmarshal(reply.Result, &list)
-	for _, tool := range list.Tools {
-		names = append(names, tool.Name)
-	}
-	return names, err
 }

@@ -3,13 +3,14 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// A tour calls every core tool once, and leaves the project as it found it.
+// A tour calls every tool of a leg once, and can be repeated in the same project.
 // size is the number of files, and of kilobytes of text, wherever a tool takes an amount.
 type tour struct {
 	call    caller
@@ -25,6 +26,7 @@ type outcome struct {
 	JobID    string `json:"job_id"`
 	HostPort int    `json:"host_port"`
 	Name     string
+	State    string
 }
 
 // time makes a call that counts.
@@ -53,25 +55,38 @@ func (t *tour) prepare(tool string, a args) {
 	t.times[tool] = counted
 }
 
-func (t *tour) run() error {
+func (t *tour) files() args {
 	files := args{}
 	for i := range t.size {
 		files[fmt.Sprint("file-", i)] = text(1 << 10)
 	}
+	return files
+}
+
+// writeSource makes the project's folder "source" hold the tour's files alone.
+func (t *tour) writeSource() {
+	source := filepath.Join(t.project, "source")
+	t.check(os.RemoveAll(source))
+	t.check(os.Mkdir(source, 0o755))
+	for name := range t.files() {
+		t.check(os.WriteFile(filepath.Join(source, name), []byte(text(1<<10)), 0o644))
+	}
+}
+
+func (t *tour) core() {
 	t.prepare("exec", args{"command": "true"})
-	t.commands(files)
+	t.commands()
 	t.jobs()
-	t.transfers(files)
+	t.transfers()
 	t.machines()
 	for _, report := range []string{"status", "list_all", "health", "stats", "history", "images", "network_info"} {
 		t.time(report, args{})
 	}
 	t.time("reset", args{"wipe_workspace": true})
-	return t.err
 }
 
-func (t *tour) commands(files args) {
-	content := text(t.size << 10)
+func (t *tour) commands() {
+	content, files := text(t.size<<10), t.files()
 	t.time("write_file", args{"path": "text", "content": content + "old"})
 	t.time("edit_file", args{"path": "text", "old": "old", "new": "new"})
 	t.time("read_file", args{"path": "text"})
@@ -93,15 +108,9 @@ func (t *tour) jobs() {
 	t.time("unexpose", args{"port": t.time("expose", args{"port": 48080}).HostPort})
 }
 
-func (t *tour) transfers(files args) {
-	source, copied := filepath.Join(t.project, "source"), filepath.Join(t.project, "copied")
-	for _, dir := range []string{source, copied} {
-		t.check(os.RemoveAll(dir))
-	}
-	t.check(os.Mkdir(source, 0o755))
-	for name := range files {
-		t.check(os.WriteFile(filepath.Join(source, name), []byte(text(1<<10)), 0o644))
-	}
+func (t *tour) transfers() {
+	t.writeSource()
+	t.check(os.RemoveAll(filepath.Join(t.project, "copied")))
 	t.time("upload", args{"local_path": "source", "sandbox_path": "uploaded"})
 	t.time("download", args{"sandbox_path": "uploaded", "local_path": "copied"})
 	t.time("sync_stop", args{"job_id": t.time("sync_start", args{"local_dir": "copied", "sandbox_dir": "synced"}).JobID})
@@ -133,17 +142,21 @@ func (t *tour) check(err error) {
 	}
 }
 
-// tourTimes returns each tool's sorted times over some tours, after one to warm up.
-func tourTimes(call caller, project string, size, tours int) (map[string]samples, error) {
-	t := &tour{call: call, project: project, size: size}
+// tourTimes returns the sorted times of each of a leg's tools, after one tour to warm up.
+func tourTimes(l leg, call caller, project string, size int) (map[string]samples, error) {
+	t := &tour{call: call, project: project, size: size, times: map[string]samples{}}
+	if l.arrange != nil {
+		l.arrange(t)
+	}
 	for i := range tours + 1 {
-		if i <= 1 {
-			t.times = map[string]samples{}
+		if i == 1 {
+			clear(t.times)
 		}
-		if err := t.run(); err != nil {
-			return nil, err
+		if l.visit(t); t.err != nil {
+			return nil, t.err
 		}
 	}
+	maps.DeleteFunc(t.times, func(_ string, s samples) bool { return len(s) == 0 }) // only prepared with here
 	for _, s := range t.times {
 		slices.Sort(s)
 	}
