@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -65,18 +64,19 @@ func helpWithCall(cmd *cobra.Command, args []string) {
 }
 
 func helpWithTool(tool tools.Tool) {
-	schema := tool.Schema()
 	usage := "sandbox-mcp call " + tool.Name
 	var rows [][]string
-	for _, name := range schema.PropertyOrder {
-		property := schema.Properties[name]
-		about := property.Description
-		if slices.Contains(schema.Required, name) {
-			usage += " " + name + "=" + strings.ToUpper(name)
-		} else if property.Default != nil {
-			about += fmt.Sprintf(" (default %s)", property.Default)
+	for _, p := range tool.Parameters() {
+		about := p.Description
+		switch {
+		case p.Required && p.Member:
+			about += " (required)"
+		case p.Required:
+			usage += " " + p.Name + "=" + strings.ToUpper(p.Name)
+		case p.Default != nil:
+			about += fmt.Sprintf(" (default %s)", p.Default)
 		}
-		rows = append(rows, []string{"  " + name, cmp.Or(strings.Join(choices(property), "|"), property.Type), strings.TrimSpace(about)})
+		rows = append(rows, []string{"  " + p.Name, cmp.Or(strings.Join(p.Choices(), "|"), p.Type), strings.TrimSpace(about)})
 	}
 	fmt.Printf("%s\n\nUsage:\n  %s [KEY=VALUE...] [--json]\n", tool.Description, usage)
 	if len(rows) > 0 {

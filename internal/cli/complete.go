@@ -2,11 +2,9 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/spf13/cobra"
 
 	"sandbox-mcp/sandbox"
@@ -48,37 +46,30 @@ func completeCall(cmd *cobra.Command, args []string, word string) (offers []cobr
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	schema := tool.Schema()
 	key, _, hasValue := strings.Cut(word, "=")
-	if !hasValue {
-		for _, name := range schema.PropertyOrder {
-			if !slices.ContainsFunc(args, func(pair string) bool { return strings.HasPrefix(pair, name+"=") }) {
-				offers = append(offers, cobra.CompletionWithDesc(name+"=", schema.Properties[name].Description))
-			}
+	for _, p := range tool.Parameters() {
+		given := slices.ContainsFunc(args, func(pair string) bool { return strings.HasPrefix(pair, p.Name+"=") })
+		switch {
+		case p.Member:
+		case hasValue && p.Name == key:
+			offers = completeValue(cmd, p)
+		case !hasValue && !given:
+			offers = append(offers, cobra.CompletionWithDesc(p.Name+"=", p.Description))
 		}
-		return offers, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 	}
-	var values []string
-	switch property := schema.Properties[key]; {
-	case property == nil:
-	case key == "sandbox" || key == "source" || key == "parent":
-		values, _ = completeSandboxes(cmd, nil, "")
-	default:
-		values = choices(property)
+	if hasValue {
+		return offers, cobra.ShellCompDirectiveNoFileComp
 	}
-	for _, value := range values {
-		offers = append(offers, key+"="+value)
-	}
-	return offers, cobra.ShellCompDirectiveNoFileComp
+	return offers, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 }
 
-// choices returns the values of an argument that takes only a few.
-func choices(property *jsonschema.Schema) (values []string) {
-	if property.Type == "boolean" {
-		return []string{"true", "false"}
+func completeValue(cmd *cobra.Command, p tools.Parameter) (offers []cobra.Completion) {
+	values := p.Choices()
+	if p.Name == "sandbox" || p.Name == "source" || p.Name == "parent" {
+		values, _ = completeSandboxes(cmd, nil, "")
 	}
-	for _, value := range property.Enum {
-		values = append(values, fmt.Sprint(value))
+	for _, value := range values {
+		offers = append(offers, p.Name+"="+value)
 	}
-	return values
+	return offers
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"sandbox-mcp/tools"
 	"sandbox-mcp/tools/toolsets"
 )
@@ -22,11 +20,17 @@ func TestTheReferenceMatchesTheDeclarations(t *testing.T) {
 		t.Fatalf("%s lacks the line %s", path, marker)
 	}
 	want := head + marker
-	for _, tool := range toolsets.All() {
-		want += reference(tool)
+	for _, set := range toolsets.Catalogue {
+		want += fmt.Sprintf("\n### Toolset `%s`\n", set.Name)
+		for _, tool := range set.Tools() {
+			want += reference(tool)
+		}
 	}
 	checkGolden(t, path, want)
 }
+
+// isUsualSandbox picks out the argument that the page describes once for all tools.
+func isUsualSandbox(p tools.Parameter) bool { return p.Name == "sandbox" && !p.Required }
 
 func reference(tool tools.Tool) string {
 	traits := map[tools.Effect]string{tools.Reads: "Read-only", tools.Adds: "Not destructive", tools.Destroys: "Destructive"}[tool.Effect]
@@ -36,30 +40,25 @@ func reference(tool tools.Tool) string {
 	if tool.OpenWorld {
 		traits += ", may reach beyond this machine"
 	}
-	text := fmt.Sprintf("\n### `%s`\n\n%s\n\n*%s.*\n", tool.Name, tool.Description, traits)
-	schema := tool.Schema()
-	if len(schema.Properties) > 0 {
+	parameters := tool.Parameters()
+	if i := slices.IndexFunc(parameters, isUsualSandbox); i >= 0 {
+		parameters, traits = slices.Delete(parameters, i, i+1), traits+". Takes `sandbox`"
+	}
+	text := fmt.Sprintf("\n#### `%s`\n\n%s *%s.*\n", tool.Name, tool.Description, traits)
+	if len(parameters) > 0 {
 		text += "\n| argument | type | default | meaning |\n|---|---|---|---|\n"
 	}
-	for _, name := range schema.PropertyOrder {
-		property, preset := schema.Properties[name], ""
-		if slices.Contains(schema.Required, name) {
-			preset = "required"
-		} else if property.Default != nil {
-			preset = "`" + string(property.Default) + "`"
+	for _, p := range parameters {
+		kind, preset := p.Type, ""
+		if p.Enum != nil {
+			kind = "`" + strings.Join(p.Choices(), "`, `") + "`"
 		}
-		text += fmt.Sprintf("| `%s` | %s | %s | %s |\n", name, typeName(property), preset, property.Description)
+		if p.Required {
+			preset = "required"
+		} else if p.Default != nil {
+			preset = "`" + string(p.Default) + "`"
+		}
+		text += fmt.Sprintf("| `%s` | %s | %s | %s |\n", p.Name, kind, preset, p.Description)
 	}
 	return text
-}
-
-func typeName(s *jsonschema.Schema) string {
-	var choices []string
-	for _, value := range s.Enum {
-		choices = append(choices, fmt.Sprintf("`%v`", value))
-	}
-	if len(choices) > 0 {
-		return strings.Join(choices, ", ")
-	}
-	return s.Type
 }

@@ -14,10 +14,14 @@ import (
 	"sandbox-mcp/tools/toolsets/web"
 )
 
-var catalogue = []struct {
-	name  string
-	tools func() []tools.Tool
-}{
+// Toolset is a group of tools that the settings turn on together.
+type Toolset struct {
+	Name  string
+	Tools func() []tools.Tool
+}
+
+// Catalogue lists the toolsets, the core first.
+var Catalogue = []Toolset{
 	{"core", tools.Core},
 	{"desktop", desktop.Tools},
 	{"web", web.Tools},
@@ -27,8 +31,8 @@ var catalogue = []struct {
 
 // All returns every tool.
 func All() (all []tools.Tool) {
-	for _, set := range catalogue {
-		all = append(all, set.tools()...)
+	for _, set := range Catalogue {
+		all = append(all, set.Tools()...)
 	}
 	return all
 }
@@ -43,9 +47,9 @@ func Enabled(c *config.Config) (enabled []tools.Tool, _ error) {
 			return nil, fmt.Errorf("the setting disabled_tools: %w", err)
 		}
 	}
-	for _, set := range catalogue {
-		if slices.Contains(c.Toolsets, set.name) {
-			enabled = append(enabled, set.tools()...)
+	for _, set := range Catalogue {
+		if slices.Contains(c.Toolsets, set.Name) {
+			enabled = append(enabled, set.Tools()...)
 		}
 	}
 	disabled := func(t tools.Tool) bool { return slices.Contains(c.DisabledTools, t.Name) }
@@ -58,9 +62,9 @@ func Find(c *config.Config, name string) (tools.Tool, error) {
 	if err != nil {
 		return tools.Tool{}, err
 	}
-	for _, set := range catalogue {
-		if _, err := tools.Find(set.tools(), name); err == nil && !slices.Contains(c.Toolsets, set.name) {
-			return tools.Tool{}, fmt.Errorf("%s is in the toolset %q, which is off; add that to `toolsets` in %s", name, set.name, c.Paths.File)
+	for _, set := range Catalogue {
+		if _, err := tools.Find(set.Tools(), name); err == nil && !slices.Contains(c.Toolsets, set.Name) {
+			return tools.Tool{}, fmt.Errorf("%s is in the toolset %q, which is off; add that to `toolsets` in %s", name, set.Name, c.Paths.File)
 		}
 	}
 	return tools.Find(enabled, name)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
-	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -122,9 +121,8 @@ func (d *describer) tool(tool tools.Tool) *operation {
 
 func (d *describer) view(view tools.Tool) *operation {
 	o := newOperation("view_"+view.Name, view.Description, bodyOf("The view.", "application/json", d.result(view)))
-	input := view.Schema()
-	for _, name := range input.PropertyOrder {
-		o.Parameters = append(o.Parameters, parameter{Name: name, In: "query", Required: slices.Contains(input.Required, name), Schema: input.Properties[name]})
+	for _, p := range view.Parameters() {
+		o.Parameters = append(o.Parameters, parameter{Name: p.Name, In: "query", Required: p.Required, Schema: p.Schema})
 	}
 	return o
 }

@@ -21,9 +21,9 @@ const (
 )
 
 type step struct {
-	ID        string   `arg:"id"`
+	ID        string   `arg:"id" about:"A name of its own"`
 	Command   string   `arg:"command"`
-	DependsOn []string `arg:"depends_on" default:""`
+	DependsOn []string `arg:"depends_on" default:"" about:"Ids of the steps that must succeed first"`
 	Timeout   float64  `arg:"timeout" default:"" about:"Seconds until it is killed; none by default"`
 	Outputs   []string `arg:"outputs" default:"" about:"Files or folders that it makes, from /workspace; no wildcards"`
 }
