@@ -7,12 +7,20 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/shell"
+)
+
+// Exit statuses with a meaning of their own.
+const (
+	statusTimedOut = 124
+	statusNotFound = 127
+	statusKilled   = 128 + 9
 )
 
 func commandTools() []Tool {
@@ -110,7 +118,7 @@ func (s *Service) ShowExec(ctx context.Context, res wire.ExecResult) ExecReply {
 	}
 	out := ExecReply{
 		Stdout: show(ctx, res.Stdout), Stderr: show(ctx, res.Stderr), Cwd: short(res.Cwd),
-		DurationMS: float64(res.Duration.Microseconds()) / 1000, TimedOut: res.TimedOut, Job: short(res.Job),
+		DurationMS: Milliseconds(res.Duration), TimedOut: res.TimedOut, Job: short(res.Job),
 	}
 	if out.Job != "" {
 		notes.Addf(ctx, "%s", followJob(out.Job))
@@ -120,16 +128,18 @@ func (s *Service) ShowExec(ctx context.Context, res wire.ExecResult) ExecReply {
 	return out
 }
 
+// Milliseconds is a duration as results give it.
+func Milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
 // advise points a failed command to the tool that helps.
 func advise(ctx context.Context, status int, output string) {
-	const notFound, killed = 127, 137
 	switch {
 	case status == 0:
-	case status == notFound && (strings.Contains(output, "sandbox-ctl: command not found") || strings.Contains(output, "sandbox-ctl: not found")):
+	case status == statusNotFound && (strings.Contains(output, "sandbox-ctl: command not found") || strings.Contains(output, "sandbox-ctl: not found")):
 		notes.Addf(ctx, "Only a sandbox that may spawn has sandbox-ctl, with inject_ctl on and isolation vm, container or docker. `spawn` and `run` work without it.")
-	case status == notFound && strings.Contains(output, "not found"):
+	case status == statusNotFound && strings.Contains(output, "not found"):
 		notes.Addf(ctx, "A command was not found. If its name is right, `install` the package that has it.")
-	case status != killed && couldNotFork(output):
+	case status != statusKilled && couldNotFork(output):
 		notes.Addf(ctx, "The command was refused a process or a thread. Run fewer at once, or have a person raise max_processes.")
 	case couldNotSwitchUser(output):
 		notes.Addf(ctx, "A program could not switch to another user. Run it as that user with `exec`'s argument `user` instead.")
@@ -138,6 +148,12 @@ func advise(ctx context.Context, status int, output string) {
 	case strings.Contains(output, "MemoryError") || strings.Contains(output, "Cannot allocate memory") || strings.Contains(output, "out of memory"):
 		notes.Addf(ctx, "The command ran out of memory. Call `create` with a larger `memory`; files are kept.")
 	}
+}
+
+// couldNotSwitchUser knows the words of su, runuser, setpriv, sudo and Debian's PostgreSQL scripts, where one id is mapped.
+func couldNotSwitchUser(output string) bool {
+	return slices.ContainsFunc([]string{"cannot set group id", "cannot set user id", "setresuid", "Could not change user id"},
+		func(words string) bool { return strings.Contains(output, words) })
 }
 
 type envInput struct {
@@ -183,10 +199,4 @@ func envTool(ctx context.Context, s *Service, in envInput) (envOutput, error) {
 		}
 	}
 	return envOutput{variables}, err
-}
-
-// couldNotSwitchUser knows the words of su, runuser, setpriv, sudo and Debian's PostgreSQL scripts, where one id is mapped.
-func couldNotSwitchUser(output string) bool {
-	return slices.ContainsFunc([]string{"cannot set group id", "cannot set user id", "setresuid", "Could not change user id"},
-		func(words string) bool { return strings.Contains(output, words) })
 }

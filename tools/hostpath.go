@@ -13,7 +13,7 @@ import (
 )
 
 // openHostPath opens a path that a model gave, once the guard or a person has allowed it.
-// purpose completes "Let the agent read PATH" for the person, as in "to build an image".
+// purpose completes "Let the model read PATH" for the person, as in "to build an image".
 func (s *Service) openHostPath(ctx context.Context, path string, access hostpath.Access, purpose string) (*hostpath.Place, error) {
 	grant, err := s.grantHostPath(ctx, path, access, purpose)
 	if err != nil {
@@ -46,14 +46,28 @@ func (s *Service) grantHostPath(ctx context.Context, path string, access hostpat
 // ErrDeclined is the outcome of a call that a person did not allow.
 var ErrDeclined = errors.New("the user did not allow it; do not ask again")
 
-// WithHostPath calls use once the guard or a person has allowed a path, and again if its result needs more approvals.
-// purpose completes "Let the agent read PATH" for the person.
+// WithHostPath calls use with a path that is allowed as for openHostPath, and again if its result needs more approvals.
 func (s *Service) WithHostPath(ctx context.Context, path string, access hostpath.Access, purpose string, use func(hostpath.Grant) (transfer.Result, error)) (transfer.Result, error) {
 	grant, err := s.grantHostPath(ctx, path, access, purpose)
 	if err != nil {
 		return transfer.Result{}, err
 	}
 	return s.withApproval(ctx, &grant.Guard, access, purpose, func() (transfer.Result, error) { return use(grant) })
+}
+
+// withApproval repeats a call that needed approvals, once they are in the guard that it uses.
+func (s *Service) withApproval(ctx context.Context, guard *hostpath.Guard, access hostpath.Access, purpose string, call func() (transfer.Result, error)) (transfer.Result, error) {
+	res, err := call()
+	if err != nil || len(res.Needs) == 0 {
+		return res, err
+	}
+	if *guard, err = s.approvePaths(ctx, *guard, res.Needs, access, purpose); err != nil {
+		return res, err
+	}
+	if res, err = call(); err == nil && len(res.Needs) > 0 {
+		err = fmt.Errorf("%w, and was not among what the user approved; try again", &res.Needs[0])
+	}
+	return res, err
 }
 
 // maxPathsAsked is as many as a person can be expected to read.
@@ -72,7 +86,7 @@ func (s *Service) approvePaths(ctx context.Context, guard hostpath.Guard, refuse
 	why := strings.Join(reasons, "\n")
 	answer, err := Ask(ctx, Question{
 		Action: strings.Join(append([]string{"path", s.Dir, access.String(), purpose}, paths...), "\x00"),
-		Text:   fmt.Sprintf("Let the agent %s this on your machine, %s?\n%s\nProject: %s\n\"always\" lets it both read and write there.", access, purpose, why, s.Dir),
+		Text:   fmt.Sprintf("Let the model %s this on your machine, %s?\n%s\nProject: %s\n\"always\" lets it both read and write there.", access, purpose, why, s.Dir),
 		Once:   "for this action alone",
 	})
 	switch {

@@ -21,6 +21,17 @@ func jobTools() []Tool {
 	}
 }
 
+// runningJobs bounds the names that a guest gives. The list is never nil.
+func runningJobs(ctx context.Context, box wire.Caller) ([]string, error) {
+	const most = 256
+	jobs, err := wire.Jobs.Call(ctx, box, wire.None{})
+	names := []string{}
+	for _, name := range jobs[:min(len(jobs), most)] {
+		names = append(names, short(name))
+	}
+	return names, err
+}
+
 type bgInput struct {
 	Command string `arg:"command"`
 	Name    string `arg:"name" default:""`

@@ -63,14 +63,13 @@ var syntaxErrors = sync.OnceValue(func() map[string]*regexp.Regexp {
 
 // adviseOnRun is advise for a sandbox that has gone.
 func adviseOnRun(ctx context.Context, in runInput, out ExecReply) {
-	const notFound = 127
 	switch status := *out.ExitCode; {
 	case out.TimedOut:
 		notes.Addf(ctx, "Give a larger `timeout` if the code needs longer.")
 	case status == 0 && in.Check:
 		notes.Addf(ctx, "The syntax is valid. The code was not run.")
 	case status == 0:
-	case status == notFound && strings.Contains(out.Stderr, "not found"):
+	case status == statusNotFound && strings.Contains(out.Stderr, "not found"):
 		notes.Addf(ctx, "A command was not found. A run starts from its image alone: name an `image` that has it, or use `install` and `exec`.")
 	default:
 		if found := syntaxErrors()[in.Language].FindStringSubmatch(out.Stderr); found != nil {

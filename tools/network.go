@@ -92,6 +92,9 @@ func requestEgressTool(ctx context.Context, s *Service, in requestEgressInput) (
 	return out, err
 }
 
+// maxContacts is how many of a sandbox's destinations are listed.
+const maxContacts = 100
+
 type contact struct {
 	Sandbox string `json:"sandbox"`
 	Host    string `json:"host"`
@@ -137,22 +140,17 @@ func (o networkInfoOutput) Text() string {
 
 func networkInfoTool(ctx context.Context, s *Service, _ struct{}) (networkInfoOutput, error) {
 	policy := s.Config.NetworkFor(sandbox.DefaultName)
+	approved, unread := s.Approved(ctx, state.HostApproval)
 	out := networkInfoOutput{Addresses: []string{}, Forwards: []namedForward{}, Reached: []contact{}, Refused: []contact{}, Policy: policyInfo{
 		Allow: append([]string{}, policy.Allow...), Deny: append([]string{}, policy.Deny...),
-		HostPorts: append([]int{}, policy.HostPorts...), Approved: []string{},
+		HostPorts: append([]int{}, policy.HostPorts...), Approved: append([]string{}, approved...),
 	}}
-	approvals, unread := s.Approvals(ctx)
-	for _, approval := range approvals {
-		if approval.Kind == state.HostApproval {
-			out.Policy.Approved = append(out.Policy.Approved, approval.Value)
-		}
-	}
 	boxes, err := s.List(ctx)
 	for _, box := range boxes {
 		for _, f := range box.Forwards {
 			out.Forwards = append(out.Forwards, namedForward{box.Name, f})
 		}
-		if box.State != sandbox.Running && box.State != sandbox.Paused {
+		if !isUp(box) {
 			continue
 		}
 		out.Addresses = append(out.Addresses, box.Name+keeper.PeerSuffix)
@@ -165,11 +163,10 @@ func networkInfoTool(ctx context.Context, s *Service, _ struct{}) (networkInfoOu
 }
 
 func (o *networkInfoOutput) addTraffic(ctx context.Context, s *Service, name string) {
-	const shown = 100
 	contacts, _ := keeper.Traffic.Call(ctx, s.Sandbox(name, sandbox.IfRunning), wire.None{}) // it may have just stopped
-	if len(contacts) > shown {
-		contacts = contacts[len(contacts)-shown:]
-		notes.Addf(ctx, "Only the newest %d destinations of a sandbox are listed; `sandbox-mcp audit` has more.", shown)
+	if len(contacts) > maxContacts {
+		contacts = contacts[len(contacts)-maxContacts:]
+		notes.Addf(ctx, "Only the newest %d destinations of a sandbox are listed; `sandbox-mcp audit` has more.", maxContacts)
 	}
 	for _, c := range contacts {
 		entry := contact{Sandbox: name, Host: c.Host, Port: c.Port, Count: c.Count, Reason: c.Reason, label: c.String()}

@@ -43,11 +43,15 @@ type listOutput struct {
 
 func (o listOutput) Text() string { return lines(o.Sandboxes, "No sandboxes.") }
 
+func isUp(box sandbox.Summary) bool {
+	return box.State == sandbox.Running || box.State == sandbox.Paused
+}
+
 func (s *Service) list(ctx context.Context, onlyRunning bool) (listOutput, error) {
 	all, err := s.List(ctx)
 	out := listOutput{Sandboxes: []summary{}}
 	for _, box := range all {
-		if !onlyRunning || box.State == sandbox.Running || box.State == sandbox.Paused {
+		if !onlyRunning || isUp(box) {
 			out.Sandboxes = append(out.Sandboxes, summary{box})
 		}
 	}

@@ -16,7 +16,7 @@ import (
 type reviewerKey struct{}
 
 // WithReviewer makes diff and apply work for a person who looks on. Their diff starts
-// no sandbox and leaves the agent's apply as it was; their apply carries only what their diff showed.
+// no sandbox and leaves the model's apply as it was; their apply carries only what their diff showed.
 func WithReviewer(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, reviewerKey{}, name)
 }
@@ -32,9 +32,6 @@ type diffInput struct {
 	Target
 }
 
-// NoChanges is the text of a diff that has none.
-const NoChanges = "No changes."
-
 func diffTool(ctx context.Context, s *Service, in diffInput) (out Unstructured, err error) {
 	req := transfer.DiffRequest{Paths: in.Paths, Stat: in.Stat, MaxOutput: s.Config.MaxOutput, Reviewer: reviewerOf(ctx)}
 	if req.Guard, err = s.Guard(ctx); err != nil {
@@ -46,7 +43,7 @@ func diffTool(ctx context.Context, s *Service, in diffInput) (out Unstructured, 
 	}
 	text, err := op.Call(ctx, s.Sandbox(in.Sandbox, need), req)
 	if len(text.Head) == 0 && text.Omitted == 0 {
-		return Unstructured{Content: NoChanges}, err
+		return Unstructured{Content: "No changes."}, err
 	}
 	if text.Omitted > 0 {
 		notes.Addf(ctx, "The diff is too long to show whole. Call it with `stat` for a list, or with `paths` for a part.")

@@ -59,9 +59,10 @@ func runTool(ctx context.Context, s *Service, in runInput) (out runOutput, err e
 			}
 		}
 		res, err := keeper.Exec.Call(ctx, box, keeper.ExecRequest{ExecRequest: program.exec, Label: "run " + in.Language + ": " + in.Code})
-		if res.Job = ""; err != nil {
+		if err != nil {
 			return err
 		}
+		res.Job = "" // none was asked for, whatever the guest says
 		if out.ExecReply = s.ShowExec(ctx, res); in.Check {
 			return nil
 		}

@@ -91,12 +91,14 @@ func restoreTool(ctx context.Context, s *Service, in restoreInput) (restoreOutpu
 
 // notePrevious says how to undo a reset or a restore.
 func notePrevious(ctx context.Context, kept, withWorkspace bool) {
-	if how := ""; kept {
-		if withWorkspace {
-			how = " and workspace=true"
-		}
-		notes.Addf(ctx, "To undo this, call `restore` with snapshot_name=%s%s, before the project's next reset or restore.", sandbox.Previous, how)
+	if !kept {
+		return
 	}
+	arguments := "snapshot_name=" + sandbox.Previous
+	if withWorkspace {
+		arguments += " and workspace=true"
+	}
+	notes.Addf(ctx, "To undo this, call `restore` with %s, before the project's next reset or restore.", arguments)
 }
 
 type snapshotsOutput struct {

@@ -64,10 +64,9 @@ func streamCommand(ctx context.Context, box sandbox.Caller, in execInput, begin 
 		return out, err
 	}
 	out.ExitCode, err = wire.Run.Result(stream)
-	out.DurationMS = float64(time.Since(started).Microseconds()) / 1000
-	const killed, timeoutStatus = 128 + 9, 124
-	if out.TimedOut = timedOut.Load() && out.ExitCode == killed; out.TimedOut {
-		out.ExitCode = timeoutStatus
+	out.DurationMS = Milliseconds(time.Since(started))
+	if out.TimedOut = timedOut.Load() && out.ExitCode == statusKilled; out.TimedOut {
+		out.ExitCode = statusTimedOut
 	}
 	return out, err
 }

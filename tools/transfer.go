@@ -97,21 +97,6 @@ func (s *Service) sendWith(ctx context.Context, from, to, box string, filter fil
 	})
 }
 
-// withApproval repeats a call that needed approvals, once they are in the guard that it uses.
-func (s *Service) withApproval(ctx context.Context, guard *hostpath.Guard, access hostpath.Access, purpose string, call func() (transfer.Result, error)) (transfer.Result, error) {
-	res, err := call()
-	if err != nil || len(res.Needs) == 0 {
-		return res, err
-	}
-	if *guard, err = s.approvePaths(ctx, *guard, res.Needs, access, purpose); err != nil {
-		return res, err
-	}
-	if res, err = call(); err == nil && len(res.Needs) > 0 {
-		err = fmt.Errorf("%w, and was not among what the user approved; try again", &res.Needs[0])
-	}
-	return res, err
-}
-
 func uploadTool(ctx context.Context, s *Service, in uploadInput) (out transferOutput, err error) {
 	res, err := s.sendWith(ctx, in.LocalPath, in.SandboxPath, in.Sandbox, in.filterInput, "to copy it into",
 		func(box wire.Caller, req transfer.UploadRequest) (transfer.Result, error) {

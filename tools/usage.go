@@ -55,10 +55,7 @@ func statsTool(ctx context.Context, s *Service, in Target) (out statsOutput, err
 	out.State, out.CPUSeconds, out.Processes = sandbox.Running, res.CPUSeconds, res.Processes
 	out.MemoryUsed, out.MemoryTotal, out.DiskFree = res.MemoryUsed, res.MemoryTotal, res.DiskFree
 	out.DiskUsed = max(out.DiskUsed, res.DiskUsed) // the host cannot see an engine's volumes
-	jobs, err := wire.Jobs.Call(ctx, box, wire.None{})
-	for _, name := range jobs[:min(len(jobs), 256)] {
-		out.Jobs = append(out.Jobs, short(name))
-	}
+	out.Jobs, err = runningJobs(ctx, box)
 	return out, err
 }
 

@@ -87,10 +87,7 @@ func (s *Service) glimpse(ctx context.Context, g *Glimpse) {
 		return
 	}
 	g.Usage = &Usage{stats.CPUSeconds, stats.MemoryUsed, stats.MemoryTotal, stats.DiskFree, stats.Processes}
-	jobs, _ := wire.Jobs.Call(ctx, box, wire.None{})
-	for _, name := range jobs[:min(len(jobs), 256)] {
-		g.Jobs = append(g.Jobs, short(name))
-	}
+	g.Jobs, _ = runningJobs(ctx, box)
 }
 
 type jobViewInput struct {
@@ -154,20 +151,14 @@ type connectionsOutput struct {
 }
 
 func connectionsView(ctx context.Context, s *Service, in Target) (connectionsOutput, error) {
-	const shown = 100
-	out := connectionsOutput{Connections: []connection{}, Approved: []string{}}
-	approvals, err := s.Approvals(ctx)
-	for _, approval := range approvals {
-		if approval.Kind == state.HostApproval {
-			out.Approved = append(out.Approved, approval.Value)
-		}
-	}
+	approved, err := s.Approved(ctx, state.HostApproval)
+	out := connectionsOutput{Connections: []connection{}, Approved: append([]string{}, approved...)}
 	box := s.Look(in.Sandbox)
 	defer box.Close()
 	contacts, _ := keeper.Traffic.Call(ctx, box, wire.None{}) // one that does not run has none
 	for _, c := range slices.Backward(contacts) {
-		if len(out.Connections) == shown {
-			notes.Addf(ctx, "Only the newest %d destinations are listed; `sandbox-mcp audit` has more.", shown)
+		if len(out.Connections) == maxContacts {
+			notes.Addf(ctx, "Only the newest %d destinations are listed; `sandbox-mcp audit` has more.", maxContacts)
 			break
 		}
 		entry := connection{Host: c.Host, Port: c.Port, Count: c.Count, Refused: !c.Allowed, Reason: c.Reason}

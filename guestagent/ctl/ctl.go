@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -26,7 +27,7 @@ const (
 // Main runs sandbox-ctl and returns its exit status.
 func Main(args []string) int {
 	c, err := parse(args)
-	if errors.Is(err, errHelp) {
+	if errors.Is(err, flag.ErrHelp) {
 		fmt.Print(usage)
 		return 0
 	}

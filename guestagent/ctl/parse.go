@@ -21,8 +21,6 @@ const usage = `Usage: sandbox-ctl [--json] COMMAND
 One word of CMD is a shell line; several are a program and its arguments.
 `
 
-var errHelp = flag.ErrHelp
-
 // command is a command line.
 type command struct {
 	method      string
@@ -55,7 +53,7 @@ func parse(args []string) (c command, err error) {
 	case "exec", "destroy":
 		c.params.Name, err = word("the child's name")
 	case "help":
-		err = errHelp
+		err = flag.ErrHelp
 	case "ping", "list", "spawn", "run":
 	default:
 		err = fmt.Errorf("unknown command %q", c.method)

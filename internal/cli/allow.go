@@ -21,8 +21,8 @@ const byCommandLine = "the command line"
 func allowCommand() *cobra.Command {
 	var list, revoke bool
 	cmd := &cobra.Command{
-		Use: "allow [--revoke] host|path|command VALUE | --list", Short: "Let this project's agent reach a host, use a path or run a command",
-		Long: `Let this project's agent reach a host, or use a path or run a command on this machine, until you revoke it.
+		Use: "allow [--revoke] host|path|command VALUE | --list", Short: "Let the model reach a host, use a path or run a command in this project",
+		Long: `Let the model reach a host, or use a path or run a command on this machine, in this project and until you revoke it.
 A host is written as in network.allow. A folder is allowed with what it holds, apart from secret files and
 those that can run code, such as .git and .vscode: allow each of those by its own name.
 A command is for the toolset host, and is one quoted value. In it * stands for a plain name, never an option, and a
@@ -82,7 +82,7 @@ func approvalQuestion(ctx context.Context, p *sandbox.Project, kind, value strin
 	if refused := guard.Rules().Check(value, hostpath.Read); refused != nil && refused.Final {
 		return "", refused
 	}
-	return "Let its agent read and write the path " + oneLine(value), nil
+	return "Let the model read and write the path " + oneLine(value), nil
 }
 
 func commandQuestion(h hostcmd.Host, value string) (string, error) {
@@ -96,7 +96,7 @@ func commandQuestion(h hostcmd.Host, value string) (string, error) {
 	if err := h.Lasting(pattern); err != nil {
 		return "", fmt.Errorf("%w, so allowing it would allow anything; keep the program outside the project and host.roots", err)
 	}
-	return fmt.Sprintf("Command: %s\n%s\nLet its agent run that on this machine", pattern, hostcmd.Warning), nil
+	return fmt.Sprintf("Command: %s\n%s\nLet the model run that on this machine", pattern, hostcmd.Warning), nil
 }
 
 func listApprovals(ctx context.Context, p *sandbox.Project) error {
@@ -112,7 +112,7 @@ func listApprovals(ctx context.Context, p *sandbox.Project) error {
 	return nil
 }
 
-// confirmApproval asks on the controlling terminal, because stdin may be an agent's pipe.
+// confirmApproval asks on the controlling terminal, because stdin may be a model's pipe.
 func confirmApproval(ctx context.Context, p *sandbox.Project, kind, value string) error {
 	question, err := approvalQuestion(ctx, p, kind, value)
 	if err != nil {
@@ -127,21 +127,4 @@ func confirmApproval(ctx context.Context, p *sandbox.Project, kind, value string
 		return errors.Join(err, errors.New("nothing was allowed"))
 	}
 	return nil
-}
-
-// interruptible gives up on a read when a signal ends ctx. The read lasts until the program exits.
-func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
-	var value T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return value, err
-	case <-ctx.Done():
-		return none, context.Cause(ctx)
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,6 +63,3 @@ func describeEvent(e audit.Event) string {
 	}
 	return oneLine(line)
 }
-
-// oneLine is printable for text that must not be able to pass for further lines.
-func oneLine(text string) string { return strings.ReplaceAll(printable(text), "\n", `\n`) }

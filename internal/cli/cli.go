@@ -53,7 +53,7 @@ func Main(version string, args []string) int {
 func rootCommand(version string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sandbox-mcp",
-		Short: "Linux sandboxes for an MCP client's agent",
+		Short: "Linux sandboxes for the model behind an MCP client",
 		Long:  "With no command, sandbox-mcp is an MCP server on stdin and stdout.",
 		Example: `  sandbox-mcp setup claude-code
   sandbox-mcp exec -- uname -a`,

@@ -63,10 +63,10 @@ func printReport(report doctor.Report) {
 		return "not " + word
 	}
 	text := "This host:\n"
-	for _, tier := range report.Tiers {
-		text += fmt.Sprintf("  %-10s %s\n", tier.Isolation, words(tier.Available, "available"))
-		if tier.Detail != "" {
-			text += fmt.Sprintf("  %-10s %s\n", "", oneLine(tier.Detail))
+	for _, finding := range report.Tiers {
+		text += fmt.Sprintf("  %-10s %s\n", finding.Isolation, words(finding.Available, "available"))
+		if finding.Detail != "" {
+			text += fmt.Sprintf("  %-10s %s\n", "", oneLine(finding.Detail))
 		}
 	}
 	if len(report.Checks) > 0 {

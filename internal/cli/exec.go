@@ -67,7 +67,7 @@ func shellCommand() *cobra.Command {
 		Use:   "shell [-s NAME]",
 		Short: "Open a terminal in a sandbox",
 		Long: "Open a terminal in a sandbox: bash if its image has it, else sh. It starts with the directory and variables\n" +
-			"of the agent's shell, and does not change them. If stdin is not a terminal, it is read as a script.",
+			"of the model's shell, and does not change them. If stdin is not a terminal, it is read as a script.",
 		Example: `  sandbox-mcp shell
   sandbox-mcp shell -s build -u nobody`,
 		Args: cobra.NoArgs,

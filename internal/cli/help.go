@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,7 @@ func addHelp(root *cobra.Command) {
 	for _, group := range helpGroups {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range root.Commands() {
-			if strings.Contains(" "+group.commands+" ", " "+cmd.Name()+" ") {
+			if slices.Contains(strings.Fields(group.commands), cmd.Name()) {
 				cmd.GroupID = group.title
 			}
 		}

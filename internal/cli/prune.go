@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,22 +39,17 @@ func pruneLeftovers(ctx context.Context, p *sandbox.Project, yes bool) error {
 	}
 	rows := [][]string{{"NAME", "PROJECT", "SIZE", "WHAT"}}
 	for _, l := range leftovers {
-		rows = append(rows, []string{l.Name, oneLine(l.Project), config.Size(l.Size).String(), l.Kind})
+		rows = append(rows, []string{l.Name, l.Project, config.Size(l.Size).String(), l.Kind})
 	}
 	printTable(rows...)
 	if !yes {
-		fmt.Fprintf(os.Stderr, "Remove these %d for good? [y/N] ", len(leftovers))
-		answer, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
-		if err != nil && !errors.Is(err, io.EOF) {
+		if yes, err = confirm(ctx, os.Stdin, os.Stderr, fmt.Sprintf("Remove these %d for good?", len(leftovers))); err != nil {
 			return err
 		}
-		if !isTerminal(os.Stdin) || err != nil {
-			fmt.Fprintln(os.Stderr)
-		}
-		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-			printText("They are kept. `sandbox-mcp prune --yes` removes them without asking.")
-			return nil
-		}
+	}
+	if !yes {
+		printText("They are kept. `sandbox-mcp prune --yes` removes them without asking.")
+		return nil
 	}
 	removed := 0
 	for _, l := range leftovers {

@@ -22,7 +22,6 @@ func secretCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "secret", Short: "Manage the secrets that this project's sandboxes get as variables",
 		Example: "  sandbox-mcp secret set NPM_TOKEN --host packages.corp.test\n  sandbox-mcp secret ls",
-		Args:    cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(setSecretCommand(), listSecretsCommand(), &cobra.Command{
 		Use: "rm NAME", Short: "Remove a secret; its value is no longer masked", Args: cobra.ExactArgs(1),

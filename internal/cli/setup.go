@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -153,19 +151,6 @@ func offerDownloads(ctx context.Context, settings *config.Config) error {
 		return err
 	}
 	return save(file, fmt.Sprintf("Added %s to host.roots in %s.", downloads, file.Path))
-}
-
-// confirm asks a question whose answer is no unless it is yes.
-func confirm(ctx context.Context, in io.Reader, out io.Writer, question string) (bool, error) {
-	if _, err := fmt.Fprint(out, question, " [y/N] "); err != nil {
-		return false, err
-	}
-	answer, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(in).ReadString('\n') })
-	if errors.Is(err, io.EOF) {
-		_, err = fmt.Fprintln(out)
-	}
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	return err == nil && (answer == "y" || answer == "yes"), err
 }
 
 func getReady(ctx context.Context, p *sandbox.Project) error {

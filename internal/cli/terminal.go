@@ -49,6 +49,9 @@ func printable(text string) string {
 	return out.String()
 }
 
+// oneLine is printable for text that must not be able to pass for further lines.
+func oneLine(text string) string { return strings.ReplaceAll(printable(text), "\n", `\n`) }
+
 // printText prints a result. A terminal gets it made safe, and a pipe gets it as it is.
 func printText(text string) {
 	statusLine.clear()
@@ -70,7 +73,7 @@ func printTable(rows ...[]string) {
 	var table strings.Builder
 	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		_, _ = fmt.Fprintln(w, strings.Join(row, "\t")) // to memory
+		_, _ = fmt.Fprintln(w, oneLine(strings.Join(row, "\t"))) // to memory
 	}
 	_ = w.Flush()
 	printText(table.String())

@@ -12,7 +12,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/tools"
@@ -54,10 +53,10 @@ Each link works once. The one that can also approve is written only to the termi
 }
 
 // offerLinks writes an approver's link to the controlling terminal, because
-// stdout may be an agent's pipe. A pipe gets a link that cannot approve.
+// stdout may be a model's pipe. A pipe gets a link that cannot approve.
 func offerLinks(link func(web.Access) string) {
 	tty, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0)
-	if err != nil || !term.IsTerminal(int(os.Stdout.Fd())) {
+	if err != nil || !isTerminal(os.Stdout) {
 		printText("This link works once, and cannot approve; only one written to a terminal can:\n  " + link(web.Caller))
 	}
 	if err != nil {
@@ -69,7 +68,7 @@ func offerLinks(link func(web.Access) string) {
 			web.LinkLifetime.Minutes(), link(web.Approver))
 	}
 	offer()
-	if term.IsTerminal(int(os.Stdin.Fd())) {
+	if isTerminal(os.Stdin) {
 		signal.Ignore(syscall.SIGTTIN) // in the background, reading then fails instead of stopping the server
 		go func() {
 			for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {

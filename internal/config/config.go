@@ -16,7 +16,7 @@ import (
 // Shape is the kind and size of one sandbox.
 type Shape struct {
 	Isolation      Isolation
-	Image          string // empty for the tier's default
+	Image          string // empty for the isolation's default
 	CPUs           int
 	Memory, Disk   Size // whole megabytes
 	Virtualization bool
@@ -70,7 +70,7 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	c.Network.Allow = []string{"@packages"}
 	keys := topKeys(c)
 	for _, k := range keys {
-		if err := k.set(typed(k.fallback)); err != nil {
+		if err := k.set(untyped(k.fallback)); err != nil {
 			return nil, fmt.Errorf("default of %s: %w", k.name, err)
 		}
 	}
@@ -100,12 +100,12 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 // counts as unset, since clients fill in unset ones that way.
 func (k key) override(flags *pflag.FlagSet) error {
 	if text := os.Getenv(k.variable()); text != "" {
-		if err := k.set(typed(text)); err != nil {
+		if err := k.set(untyped(text)); err != nil {
 			return fmt.Errorf("%s: %w", k.variable(), err)
 		}
 	}
 	if texts := flagTexts(flags, k.flag()); len(texts) > 0 {
-		if err := k.set(typed(texts...)); err != nil {
+		if err := k.set(untyped(texts...)); err != nil {
 			return fmt.Errorf("--%s: %w", k.flag(), err)
 		}
 	}

@@ -19,7 +19,7 @@ type value struct {
 	dir     string        // where relative paths start; empty for the working directory
 }
 
-func typed(texts ...string) value { return value{texts: texts} }
+func untyped(texts ...string) value { return value{texts: texts} }
 
 func (v value) isTable() bool { return v.kind == unstable.Table }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"iter"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -63,4 +64,21 @@ func flagText(flags *pflag.FlagSet, name string) string {
 		return texts[len(texts)-1]
 	}
 	return ""
+}
+
+// GivenFlags yields the name of each flag from AddFlags that was used, with one value that has the effect of all its uses.
+func GivenFlags(flags *pflag.FlagSet) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		more := true
+		flags.VisitAll(func(flag *pflag.Flag) {
+			texts := flagTexts(flags, flag.Name)
+			if !more || flag.Hidden || len(texts) == 0 {
+				return
+			}
+			if flag.Value.Type() != "list" {
+				texts = texts[len(texts)-1:]
+			}
+			more = yield(flag.Name, strings.Join(texts, ","))
+		})
+	}
 }

@@ -41,7 +41,7 @@ func (i Isolation) WeakerThan(other Isolation) bool {
 }
 
 // isolation refuses None from a flag or a variable: a client's settings, which
-// hold those, may lie in the project, where an agent can write.
+// hold those, may lie in the project, where a model can write.
 func isolation(p *Isolation) field {
 	return quoted(p, "string", func(s string, v value) (Isolation, error) {
 		i, err := ParseIsolation(s)

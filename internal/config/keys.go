@@ -23,7 +23,7 @@ func (k key) variable() string { return "SANDBOX_MCP_" + strings.ToUpper(k.name)
 func shapeKeys(s *Shape) []key {
 	return []key{
 		{"isolation", "auto", "auto, vm, container, docker or process", isolation(&s.Isolation)},
-		{"image", "", "image of new sandboxes (empty: the tier's default)", text(&s.Image, verbatim)},
+		{"image", "", "image of new sandboxes (empty: the isolation's default)", text(&s.Image, verbatim)},
 		{"cpus", "4", "CPUs of a sandbox, at most the host's", number(&s.CPUs, 1, math.MaxInt32)},
 		{"memory", "2G", "most memory that a sandbox may use", size(&s.Memory, CheckMemory)},
 		{"disk", "20G", "most disk space that a sandbox may use", size(&s.Disk, checkDisk)},

@@ -15,6 +15,20 @@ type Paths struct {
 	Cache string // downloads that can be fetched again
 }
 
+// The variables that move Paths.
+const (
+	HomeVariable  = "SANDBOX_MCP_HOME"
+	CacheVariable = "SANDBOX_MCP_CACHE"
+)
+
+// Home returns the folder that HomeVariable names, or "" if it is not set.
+func (p Paths) Home() string {
+	if os.Getenv(HomeVariable) == "" {
+		return ""
+	}
+	return filepath.Dir(p.State)
+}
+
 // findPaths ignores the XDG variables: some clients strip them, and every
 // launch must find the same sandboxes.
 func findPaths(explicitFile string) (Paths, error) {

@@ -15,7 +15,8 @@ const (
 	mega Size = units.MiB
 	giga Size = units.GiB
 
-	minMemory = 128 * mega
+	// MinMemory is the least that a sandbox can boot with.
+	MinMemory = 128 * mega
 	minDisk   = 256 * mega
 	maxDisk   = 1024 * giga
 )
@@ -42,8 +43,8 @@ func (s Size) String() string {
 
 // CheckMemory refuses an amount of memory that a sandbox cannot boot with.
 func CheckMemory(s Size) error {
-	if s < minMemory {
-		return fmt.Errorf("%s of memory is too little; use at least %s, with its unit", s, minMemory)
+	if s < MinMemory {
+		return fmt.Errorf("%s of memory is too little; use at least %s, with its unit", s, MinMemory)
 	}
 	return nil
 }

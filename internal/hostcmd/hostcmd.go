@@ -18,7 +18,7 @@ import (
 // maxCommand is as much as a person can be asked to read.
 const maxCommand = 16 << 10
 
-// Host is the machine as one project's agent may use it.
+// Host is the machine as one project's model may use it.
 type Host struct{ *hostpath.Rules }
 
 // Command is one exact command. Dir has no links in it, and Args starts with the program's absolute path.
@@ -41,7 +41,7 @@ func CheckArgs(args []string) error {
 	}
 }
 
-// Writable reports whether the agent can change what a clean, absolute path names, with no further approval.
+// Writable reports whether the model can change what a clean, absolute path names, with no further approval.
 func (h Host) Writable(path string) bool {
 	resolved, err := h.Resolve(path)
 	folder, _ := h.Resolve(filepath.Dir(path))
@@ -51,7 +51,7 @@ func (h Host) Writable(path string) bool {
 
 func (h Host) writesIn(dir string) bool { return h.Writable(filepath.Join(dir, "any-name")) }
 
-// searchPath is PATH without the folders in which the agent could put a program.
+// searchPath is PATH without the folders in which the model could put a program.
 func (h Host) searchPath() []string {
 	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
 		return !filepath.IsAbs(dir) || h.writesIn(dir)
@@ -71,7 +71,7 @@ func (h Host) Program(name, dir string) (string, error) {
 	if strings.ContainsAny(name, " \t\n") {
 		return "", fmt.Errorf("there is no program %.80q; no shell reads the command, so give the program and each argument apart", name)
 	}
-	return "", fmt.Errorf("there is no program %.80q on the host's PATH, leaving aside folders that the agent can write; give its path", name)
+	return "", fmt.Errorf("there is no program %.80q on the host's PATH, leaving aside folders that the model can write; give its path", name)
 }
 
 func (h Host) absolute(path, dir string) string {
@@ -100,5 +100,5 @@ func (h Host) Runnable(c Command) error {
 }
 
 // Warning is what a person must know before approving any command.
-const Warning = "It runs as you, outside every sandbox. The agent can change the project's files, " +
-	"so a program that obeys them (make, npm, an interpreter) runs whatever the agent wrote."
+const Warning = "It runs as you, outside every sandbox. The model can change the project's files, " +
+	"so a program that obeys them (make, npm, an interpreter) runs whatever the model wrote."

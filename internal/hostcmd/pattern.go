@@ -90,7 +90,7 @@ func (p Pattern) String() string {
 // Lasting says why a pattern cannot be a standing approval, if it cannot.
 func (h Host) Lasting(p Pattern) error {
 	if h.Writable(p.Program) {
-		return fmt.Errorf("the agent can replace the program %s", quote(p.Program))
+		return fmt.Errorf("the model can replace the program %s", quote(p.Program))
 	}
 	if _, err := split(p.String()); err != nil {
 		return errors.New("it holds a line end, a tab or an invisible character")
@@ -146,7 +146,7 @@ func (w word) spans(arg string) bool {
 }
 
 // harmless takes an argument for a path, as its program may. A folder that the pattern
-// spells out is the person's choice, unless the agent could have put a link in it.
+// spells out is the person's choice, unless the model could have put a link in it.
 func (h Host) harmless(w word, arg, dir string, secret func(path string) bool) bool {
 	paths := []string{arg}
 	if _, value, ok := strings.Cut(arg, "="); ok {

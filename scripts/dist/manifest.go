@@ -14,7 +14,7 @@ const manifest = `{
   "name": "sandbox-mcp",
   "display_name": "Sandbox",
   "version": %q,
-  "description": "Linux sandboxes on this machine, where an agent runs commands without reaching your files",
+  "description": "Linux sandboxes on this machine, where a model runs commands without reaching your files",
   "author": {"name": "The sandbox-mcp authors"},
   "server": {
     "type": "binary",

@@ -83,7 +83,7 @@ func (s *Server) callTool(w http.ResponseWriter, r *http.Request) error {
 	return writeResult(w, res, arguments)
 }
 
-// reviewing gives a caller that names itself its own record of what diff has shown, apart from the agent's.
+// reviewing gives a caller that names itself its own record of what diff has shown, apart from the model's.
 func reviewing(r *http.Request) context.Context {
 	name := r.Header.Get("Sandbox-Reviewer")
 	if name == "" {

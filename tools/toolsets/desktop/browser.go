@@ -110,11 +110,7 @@ func browser(ctx context.Context, s *tools.Service, in browserInput) (out browse
 	if err != nil {
 		return out, err
 	}
-	secrets, err := s.Secrets().Current()
-	if err != nil {
-		return out, err
-	}
-	// Masked first, so that no cut hides a secret.
+	secrets := tools.SecretsOf(ctx) // masked first, so that no cut hides one
 	out.URL, out.Title = fmt.Sprintf("%.500s", secrets.Mask(out.URL)), fmt.Sprintf("%.500s", secrets.Mask(out.Title))
 	if out.Result = secrets.Mask(out.Result); len(out.Result) > s.Config.MaxOutput {
 		notes.Addf(ctx, "This is the first %d of %d bytes. Ask for less, as with a `selector`.", s.Config.MaxOutput, len(out.Result))

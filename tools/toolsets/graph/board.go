@@ -21,8 +21,8 @@ import (
 // keptGraphs is how many of a project's graphs are remembered, besides those that run.
 const keptGraphs = 20
 
-// picture is a graph at one moment. It is stored as JSON.
-type picture struct {
+// chart is a graph at one moment. It is stored as JSON.
+type chart struct {
 	ID         string    `json:"id"`
 	State      state     `json:"state"`
 	Started    time.Time `json:"started"`
@@ -37,7 +37,7 @@ type tile struct {
 	Started   time.Time `json:"started"`
 }
 
-// folder holds one graph's picture, and a lock that is held while it runs. Its name is ID.SANDBOX, and ids sort by time.
+// folder holds one graph's chart, and a lock that is held while it runs. Its name is ID.SANDBOX, and ids sort by time.
 type folder string
 
 func (f folder) file() string { return filepath.Join(string(f), "graph.json") }
@@ -66,7 +66,7 @@ type board struct {
 	writer sync.WaitGroup
 
 	mu      sync.Mutex
-	picture picture
+	chart   chart
 	changed bool // since it was last written
 }
 
@@ -81,19 +81,19 @@ func openBoard(ctx context.Context, s *tools.Service, sandbox string, nodes []*n
 	if b.lock, err = hostfs.Lock(ctx, b.folder.lock()); err != nil {
 		return nil, err
 	}
-	b.picture = picture{ID: id, State: running, Started: time.Now().UTC()}
+	b.chart = chart{ID: id, State: running, Started: time.Now().UTC()}
 	for _, n := range nodes {
 		t := tile{outcome: n.outcome, Command: fmt.Sprintf("%.2000s", tools.SecretsOf(ctx).Mask(n.Command)), DependsOn: []string{}}
 		for _, parent := range n.parents {
 			t.DependsOn = append(t.DependsOn, parent.ID)
 		}
-		b.picture.Steps = append(b.picture.Steps, t)
+		b.chart.Steps = append(b.chart.Steps, t)
 	}
 	b.writer.Go(b.keepWriting)
 	return b, nil
 }
 
-// keepWriting stores the picture a few times a second while it changes, until the board is closed.
+// keepWriting stores the chart a few times a second while it changes, until the board is closed.
 func (b *board) keepWriting() {
 	for {
 		_ = b.write() // the last write reports
@@ -109,7 +109,7 @@ func (b *board) write() error {
 	b.mu.Lock()
 	var data []byte
 	if b.changed {
-		data, _ = json.Marshal(b.picture) // plain data
+		data, _ = json.Marshal(b.chart) // plain data
 	}
 	b.changed = false
 	if b.mu.Unlock(); data == nil {
@@ -121,15 +121,15 @@ func (b *board) write() error {
 func (b *board) update(step outcome, started time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	t := &b.picture.Steps[slices.IndexFunc(b.picture.Steps, func(t tile) bool { return t.ID == step.ID })]
+	t := &b.chart.Steps[slices.IndexFunc(b.chart.Steps, func(t tile) bool { return t.ID == step.ID })]
 	t.outcome, t.Started, b.changed = step, started.UTC(), true
 }
 
-// close stores the last picture.
+// close stores the last chart.
 func (b *board) close(out output) error {
 	defer b.lock.Close()
 	close(b.closed)
 	b.writer.Wait()
-	b.picture.State, b.picture.DurationMS, b.changed = out.State, out.DurationMS, true
+	b.chart.State, b.chart.DurationMS, b.changed = out.State, out.DurationMS, true
 	return b.write()
 }

@@ -59,14 +59,12 @@ func (r *run) finish(ctx context.Context) output {
 			out.State = n.outcome.State
 		}
 	}
-	out.DurationMS = milliseconds(time.Since(r.started))
+	out.DurationMS = tools.Milliseconds(time.Since(r.started))
 	if err := errors.Join(r.mould.Close(), r.board.close(out)); err != nil {
 		notes.Addf(ctx, "The graph's files on the host: %v.", err)
 	}
 	return out
 }
-
-func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
 // take waits for a step's parents, and gives it an outcome.
 func (r *run) take(ctx context.Context, n *node) {
@@ -150,7 +148,7 @@ func (r *run) execute(ctx context.Context, n *node, clone wire.Caller) error {
 		return err
 	}
 	n.stdout, n.stderr = shorten(res.Stdout, r.Config.MaxOutput), shorten(res.Stderr, r.Config.MaxOutput)
-	n.outcome.ExitCode, n.outcome.TimedOut, n.outcome.DurationMS = &res.ExitCode, res.TimedOut, milliseconds(res.Duration)
+	n.outcome.ExitCode, n.outcome.TimedOut, n.outcome.DurationMS = &res.ExitCode, res.TimedOut, tools.Milliseconds(res.Duration)
 	err = r.collect(ctx, n, clone) // of a step that failed too, since its report may be among them
 	switch {
 	case res.TimedOut:

@@ -30,7 +30,7 @@ type listed struct {
 
 type viewOutput struct {
 	Graphs []listed `json:"graphs"`
-	Shown  *picture `json:"shown"`
+	Shown  *chart   `json:"shown"`
 }
 
 func (viewOutput) Text() string { return "" }
@@ -42,7 +42,7 @@ func graphsView(_ context.Context, s *tools.Service, in viewInput) (viewOutput, 
 		if sandbox != in.Sandbox {
 			continue
 		}
-		// The lock is tried first: once it is free, the picture is the last.
+		// The lock is tried first: once it is free, the chart is the last.
 		graph := listed{ID: id, Started: startOf(id), Running: hostfs.HeldExclusively(f.lock())}
 		if out.Graphs = append(out.Graphs, graph); out.Shown == nil || id == in.ID {
 			out.Shown = f.read(graph.Running)
@@ -60,8 +60,8 @@ func startOf(id string) time.Time {
 }
 
 // read returns nil for a graph that has only just begun, or has just been pruned.
-func (f folder) read(alive bool) *picture {
-	var p picture
+func (f folder) read(alive bool) *chart {
+	var p chart
 	if data, _ := os.ReadFile(f.file()); json.Unmarshal(data, &p) != nil {
 		return nil
 	}

@@ -103,7 +103,7 @@ func askPerson(ctx context.Context, s *tools.Service, h hostcmd.Host, c hostcmd.
 	content := fingerprint(h, c.Args[0])
 	answer, err := tools.Ask(ctx, tools.Question{
 		Action: strings.Join(append([]string{"command", s.Dir, c.Dir, content}, c.Args...), "\x00"),
-		Text:   fmt.Sprintf("Let the agent run this on your machine?\n\n%s\n\nProject: %s\n%s\n%s", exact, s.Dir, hostcmd.Warning, always),
+		Text:   fmt.Sprintf("Let the model run this on your machine?\n\n%s\n\nProject: %s\n%s\n%s", exact, s.Dir, hostcmd.Warning, always),
 		Once:   "for this run alone",
 	})
 	switch {
@@ -126,7 +126,7 @@ func askPerson(ctx context.Context, s *tools.Service, h hostcmd.Host, c hostcmd.
 	return nil
 }
 
-// fingerprint ties an answer to the content of a program that the agent can write.
+// fingerprint ties an answer to the content of a program that the model can write.
 func fingerprint(h hostcmd.Host, program string) string {
 	if info, err := os.Stat(program); err != nil || !info.Mode().IsRegular() || !h.Writable(program) {
 		return ""

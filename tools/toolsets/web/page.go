@@ -53,11 +53,7 @@ func fetchWebpage(ctx context.Context, s *tools.Service, in pageInput) (out page
 	if !in.Render && len(doc.markdown) < placeholderSize && bytes.Contains(page.Body, []byte("<script")) {
 		notes.Addf(ctx, "The page has scripts and little text. If they write its content, call again with render=true.")
 	}
-	secrets, err := s.Secrets().Current()
-	if err != nil {
-		return out, err
-	}
-	pages := paginate(secrets.Mask(doc.markdown), s.Config.MaxOutput) // first, so that no page break hides a secret
+	pages := paginate(tools.SecretsOf(ctx).Mask(doc.markdown), s.Config.MaxOutput) // first, so that no page break hides a secret
 	out = pageOutput{URL: line(page.URL), Title: line(doc.title), Page: max(in.Page, 1), Pages: len(pages)}
 	if out.Page > out.Pages {
 		return out, fmt.Errorf("there is no page %d; the last is %d", out.Page, out.Pages)

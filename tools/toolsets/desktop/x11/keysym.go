@@ -2,6 +2,7 @@ package x11
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -103,10 +104,11 @@ func parseKey(name string) (Keysym, error) {
 	}
 	var known []string
 	for _, key := range namedKeys {
-		if strings.Contains(" "+key.names+" ", " "+plain+" ") {
+		names := strings.Fields(key.names)
+		if slices.Contains(names, plain) {
 			return key.sym, nil
 		}
-		known = append(known, strings.Fields(key.names)[0])
+		known = append(known, names[0])
 	}
 	return 0, fmt.Errorf("there is no key %.40q; use a character, f1 to f12, or one of: %s", name, strings.Join(known, ", "))
 }

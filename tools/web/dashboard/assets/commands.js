@@ -58,6 +58,6 @@ export function followCommands(sandbox, signal, onJob = () => {}) {
   return (boxes) => {
     if (!events) return loading();
     const lines = [...boxes.flatMap(present), ...events.map(past)];
-    return lines.length ? h("ol", { class: "commands" }, lines) : empty("terminal", "No commands yet", "What your agent runs shows here as it happens.");
+    return lines.length ? h("ol", { class: "commands" }, lines) : empty("terminal", "No commands yet", "What the model runs shows here as it happens.");
   };
 }

@@ -22,7 +22,7 @@ export function openEverything() {
           h("h1", null, "All activity"),
           h("p", null, project.sandboxes.length
             ? `${running()} of ${project.sandboxes.length} running`
-            : ["No sandboxes yet. One appears when your agent runs a command; to try it now: ", h("code", null, "sandbox-mcp exec -- uname -a")]))),
+            : ["No sandboxes yet. One appears when the model runs a command; to try it now: ", h("code", null, "sandbox-mcp exec -- uname -a")]))),
       h("div", { key: EVERYTHING.name, id: "panel", class: "everything" }, card("Commands", null, commands(project.sandboxes))),
     ],
   };

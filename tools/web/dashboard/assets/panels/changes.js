@@ -59,7 +59,7 @@ function open(sandbox) {
     if (!alive(box)) return empty("changes", "Only the workspace is left", "The next sandbox of this name gets it, with its changes.");
     if (!shown) return loading();
     if (shown.failure?.message.startsWith("nothing has been uploaded")) {
-      return empty("changes", "No files from this machine", "Once your agent has uploaded or synced a folder, what it changes there waits here for you to review.");
+      return empty("changes", "No files from this machine", "Once the model has uploaded or synced a folder, what it changes there waits here for you to review.");
     }
     if (shown.failure) return empty("alert", "The changes cannot be read", shown.failure.message);
     if (shown.files.length === 0) return empty("check", "No changes", "The sandbox has changed nothing since its files were sent or applied.");

@@ -68,7 +68,7 @@ function open(sandbox) {
       if (latest.failure) return card("Network", null, empty("alert", "The connections cannot be read", latest.failure.message));
       return [
         list("Refused hosts", connections(true).map(refusal), "shield", "Nothing refused", "A host that the policy keeps this sandbox from shows here, for you to allow."),
-        list("Forwards", (box.forwards ?? []).map(forward), "outward", "No forwards", "A port that your agent exposes is linked here."),
+        list("Forwards", (box.forwards ?? []).map(forward), "outward", "No forwards", "A port that the model exposes is linked here."),
         list("Reached hosts", connections(false).map(reached), "globe", "No connections", "The list starts afresh with the sandbox."),
         list("Approved for this project", latest.approved.map(approved), "check", "No approvals", "Hosts that you always allow are listed here."),
       ];
