@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"sandbox-mcp/tools/toolsets"
 )
 
 const (
@@ -66,9 +64,32 @@ func (l leg) measure(columns []column) error {
 	return nil
 }
 
+// declaredTools asks the program's completion, which offers the tools of every toolset, on or off.
+func declaredTools() (names []string, _ error) {
+	home, err := container.project()
+	if err != nil {
+		return nil, err
+	}
+	offers, err := home.Run("__complete", "call", "")
+	for line := range strings.Lines(offers) {
+		if name, _, described := strings.Cut(line, "\t"); described {
+			names = append(names, name)
+		}
+	}
+	if err == nil && len(names) == 0 {
+		err = fmt.Errorf("completion offers no tool: %q", offers)
+	}
+	slices.Sort(names)
+	return names, err
+}
+
 // printMatrix times every tool on every interface at each size, in a container. It fails if the tour lacks one.
 func printMatrix() error {
 	base, err := bubblewrap()
+	if err != nil {
+		return err
+	}
+	names, err := declaredTools()
 	if err != nil {
 		return err
 	}
@@ -86,18 +107,17 @@ func printMatrix() error {
 		}
 	}
 	var lines []string
-	for _, tool := range toolsets.All() {
-		line := "| `" + tool.Name + "` |"
+	for _, name := range names {
+		line := "| `" + name + "` |"
 		for _, col := range columns {
-			times := col.times[tool.Name]
+			times := col.times[name]
 			if len(times) == 0 {
-				return fmt.Errorf("the tour lacks %s; add a call of it to one of the legs", tool.Name)
+				return fmt.Errorf("the tour lacks %s; add a call of it to one of the legs", name)
 			}
 			line += fmt.Sprintf(" %s / %s |", figure(times.percentile(50)), figure(times.percentile(99)))
 		}
-		lines = append(lines, fmt.Sprintf("%s %s× |\n", line, figure(columns[0].times[tool.Name].percentile(50)/base.percentile(50))))
+		lines = append(lines, fmt.Sprintf("%s %s× |\n", line, figure(columns[0].times[name].percentile(50)/base.percentile(50))))
 	}
-	slices.Sort(lines)
 	fmt.Printf("\nMedian / 99th percentile in ms. One bubblewrap run: %s ms.\n\n%s MCP against bubblewrap |\n|---|%s\n%s",
 		figure(base.percentile(50)), head, strings.Repeat("--:|", len(columns)+1), strings.Join(lines, ""))
 	return nil
