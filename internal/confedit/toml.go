@@ -11,6 +11,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"sandbox-mcp/internal/config"
 )
 
 // tomlDocument changes its text in place, and parses it again after each change.
@@ -34,9 +36,8 @@ func (s statement) isHeader() bool { return s.value == 0 }
 func parseTOML(text []byte, newline string) (*tomlDocument, error) {
 	d := &tomlDocument{source: text, newline: newline}
 	if err := toml.Unmarshal(text, &d.tree); err != nil {
-		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := bad.Position()
-			err = fmt.Errorf("line %d: %w", line, err)
+		if line, cause := config.ExplainTOML(text, err); line > 0 {
+			err = fmt.Errorf("line %d: %w", line, cause)
 		}
 		return nil, err
 	}

@@ -44,10 +44,8 @@ func readFile(file string, required bool) ([]entry, error) {
 	// The decoder enforces all of TOML, such as no key twice; only the parser
 	// below it knows the line of each key.
 	if err := toml.Unmarshal(data, &struct{}{}); err != nil {
-		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := bad.Position()
-			source := strings.TrimSpace(strings.Split(string(data), "\n")[line-1])
-			return nil, fmt.Errorf("%s:%d: %w, in %.80q", file, line, explainSyntax(source, err), source)
+		if line, cause := ExplainTOML(data, err); line > 0 {
+			return nil, fmt.Errorf("%s:%d: %w", file, line, cause)
 		}
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}

@@ -2,9 +2,23 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/pelletier/go-toml/v2"
 )
+
+// ExplainTOML gives the line of a decoder's error in text, or zero if it has none, and the error with that line quoted.
+func ExplainTOML(text []byte, err error) (line int, _ error) {
+	bad, ok := errors.AsType[*toml.DecodeError](err)
+	if !ok {
+		return 0, err
+	}
+	line, _ = bad.Position()
+	source := strings.TrimSpace(strings.Split(string(text), "\n")[line-1])
+	return line, fmt.Errorf("%w, in %.80q", explainSyntax(source, err), source)
+}
 
 // explainSyntax names what editors and web pages do to a line, where the parser would name only a byte of it.
 func explainSyntax(line string, err error) error {
