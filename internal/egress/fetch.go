@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"strconv"
 	"time"
+
+	"sandbox-mcp/internal/egress/rule"
 )
 
 // The limits of Fetch.
@@ -78,7 +78,7 @@ func readPage(reply *http.Response) (body []byte, err error) {
 type judged struct{ gateway *Gateway }
 
 func (j judged) RoundTrip(req *http.Request) (*http.Response, error) {
-	port, err := portOf(req.URL)
+	port, err := rule.PortOf(req.URL)
 	if err != nil {
 		return nil, err
 	}
@@ -93,16 +93,4 @@ func (j judged) RoundTrip(req *http.Request) (*http.Response, error) {
 	transport := r.transport(r.dial)
 	transport.DisableKeepAlives = true
 	return transport.RoundTrip(req)
-}
-
-func portOf(u *url.URL) (int, error) {
-	usual := map[string]int{"http": httpPort, "https": httpsPort}[u.Scheme]
-	if usual == 0 {
-		return 0, fmt.Errorf("%.200q is not an http or https URL", u.Redacted())
-	}
-	port, err := strconv.ParseUint(cmp.Or(u.Port(), strconv.Itoa(usual)), 10, 16)
-	if err != nil || port == 0 {
-		return 0, fmt.Errorf("%.20q is not a port", u.Port())
-	}
-	return int(port), nil
 }

@@ -30,14 +30,9 @@ func parseGitURL(repo, token string) (g gitURL, err error) {
 	if g.host, err = rule.ParseHost(u.Hostname()); err != nil {
 		return g, fmt.Errorf("the repository's host: %w", err)
 	}
-	port := u.Port()
-	switch u.Scheme {
-	case "ssh": // its user and port mean nothing to HTTPS
-		u.Scheme, u.User, port = "https", nil, ""
-	case "http":
-		port = cmp.Or(port, "80")
-	}
-	if g.port, err = rule.ParsePort(cmp.Or(port, "443")); err != nil {
+	if u.Scheme == "ssh" { // its user and port mean nothing to HTTPS
+		u.Scheme, u.User, g.port = "https", nil, httpsPort
+	} else if g.port, err = rule.PortOf(u); err != nil {
 		return g, fmt.Errorf("the repository's port: %w", err)
 	}
 	g.url = url.URL{Scheme: u.Scheme, Host: g.authority(u.Scheme), Path: strings.TrimRight(u.Path, "/")}

@@ -3,7 +3,6 @@ package egress
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
@@ -13,17 +12,18 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
+
+	"sandbox-mcp/internal/egress/rule"
 )
 
 // dialProxy connects to the host's proxy. Its errors never hold the credentials.
 func (g *Gateway) dialProxy(ctx context.Context, proxy *url.URL) (net.Conn, error) {
-	port := "80"
-	if proxy.Scheme == "https" {
-		port = "443"
-	} else if proxy.Scheme != "http" {
-		return nil, fmt.Errorf("the host's proxy is %s://; only http:// and https:// proxies work", proxy.Scheme)
+	port, err := rule.PortOf(proxy)
+	if err != nil {
+		return nil, fmt.Errorf("the host's proxy is %s://%s; only http:// and https:// proxies work, on ports 1 to 65535", proxy.Scheme, proxy.Host)
 	}
-	conn, err := g.options.Dial(ctx, net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), port)))
+	conn, err := g.options.Dial(ctx, net.JoinHostPort(proxy.Hostname(), strconv.Itoa(port)))
 	if err == nil && proxy.Scheme == "https" {
 		conn, err = g.secure(ctx, conn, proxy.Hostname())
 	}

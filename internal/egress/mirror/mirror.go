@@ -53,15 +53,11 @@ type finder struct {
 func (f *finder) add(variable, text string) {
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n,|\"'", r) }) {
 		u, err := url.Parse(strings.TrimPrefix(strings.TrimPrefix(word, "sparse+"), "mirror+"))
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" {
+		if err != nil {
 			continue
 		}
-		usual := "443"
-		if u.Scheme == "http" {
-			usual = "80"
-		}
 		host, hostErr := rule.ParseHost(u.Hostname())
-		port, portErr := rule.ParsePort(cmp.Or(u.Port(), usual))
+		port, portErr := rule.PortOf(u)
 		if hostErr == nil && portErr == nil {
 			clean := url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}
 			f.found = append(f.found, Mirror{clean.String(), host, port, variable})

@@ -3,6 +3,7 @@
 package rule
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
@@ -91,6 +92,17 @@ func ParsePort(s string) (int, error) {
 		return 0, fmt.Errorf("%.80q is not a port; use 1 to 65535", s)
 	}
 	return int(port), nil
+}
+
+// PortOf returns the port of an http or https URL, which is the scheme's if it names none.
+func PortOf(u *url.URL) (int, error) {
+	switch u.Scheme {
+	case "http":
+		return ParsePort(cmp.Or(u.Port(), "80"))
+	case "https":
+		return ParsePort(cmp.Or(u.Port(), "443"))
+	}
+	return 0, fmt.Errorf("%.200q is not an http or https URL", u.Redacted())
 }
 
 // For returns the rule for exactly host, on port or, if that is 0, on all.
