@@ -167,17 +167,5 @@ func (g *Guest) sendLayer(ctx context.Context, open Layer) error {
 		return err
 	}
 	defer layer.Close()
-	stream, err := wire.Unpack.Open(ctx, g, wire.None{})
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	if _, err := stream.ReadFrom(layer); err != nil {
-		return err
-	}
-	if err := stream.CloseWrite(); err != nil {
-		return err
-	}
-	_, err = wire.Unpack.Result(stream)
-	return err
+	return wire.Unpack.Send(ctx, g, wire.None{}, layer)
 }

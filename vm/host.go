@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"sandbox-mcp/internal/inside"
 )
 
 // SystemFolders hold a Linux host's programs, which HostImage shows.
@@ -31,7 +33,7 @@ func HostPath(system, toolchains []string) string {
 	home, _ := filepath.EvalSymlinks(os.Getenv("HOME"))
 	var path []string
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		shown := Within(dir, toolchains) || Within(dir, system) && !Within(dir, []string{home})
+		shown := inside.Any(dir, toolchains) || inside.Any(dir, system) && (home == "/" || !inside.Folder(dir, home))
 		if shown && !slices.Contains(standard, dir) && !slices.Contains(path, dir) {
 			path = append(path, dir)
 		}
@@ -40,6 +42,4 @@ func HostPath(system, toolchains []string) string {
 }
 
 // Within reports whether path is one of dirs or lies below one.
-func Within(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return dir != "" && strings.HasPrefix(path+"/", dir+"/") })
-}
+func Within(path string, dirs []string) bool { return inside.Any(path, dirs) }

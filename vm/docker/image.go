@@ -36,8 +36,11 @@ func (e *engine) importAgent(ctx context.Context, agent agentbin.Agent) error {
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
 	err = w.WriteHeader(&tar.Header{Name: agentPath[1:], Mode: 0o555, Size: int64(len(program))})
-	if _, failure := w.Write(program); errors.Join(err, failure, w.Close()) != nil {
-		return errors.Join(err, failure)
+	if err == nil {
+		_, err = w.Write(program)
+	}
+	if err = errors.Join(err, w.Close()); err != nil {
+		return err
 	}
 	name := agentImage(agent)
 	steps, err := e.send(ctx, http.MethodPost, "/images/create?fromSrc=-&repo="+url.QueryEscape(name), "application/x-tar", archive.Bytes())

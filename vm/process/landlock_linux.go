@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sandbox-mcp/internal/inside"
 	"sandbox-mcp/vm"
 )
 
@@ -103,7 +104,7 @@ func grant(ruleset uintptr, path string, rights uint64) error {
 	if err != nil {
 		return err
 	}
-	if !vm.Within(path, []string{"/proc"}) { // there a file that nobody holds comes back as another, with no rule
+	if !inside.Folder(path, "/proc") { // there a file that nobody holds comes back as another, with no rule
 		defer unix.Close(fd)
 	}
 	var stat unix.Stat_t
@@ -126,7 +127,7 @@ func without(trees, hidden []string) (kept []string) {
 	for _, tree := range trees {
 		switch {
 		case slices.Contains(hidden, tree):
-		case !slices.ContainsFunc(hidden, func(path string) bool { return tree == "/" || vm.Within(path, []string{tree}) }):
+		case !slices.ContainsFunc(hidden, func(path string) bool { return inside.Folder(path, tree) }):
 			kept = append(kept, tree)
 		default:
 			entries, _ := os.ReadDir(tree) // what cannot be listed stays out

@@ -4,12 +4,13 @@ package broker
 
 import (
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"sandbox-mcp/internal/inside"
 )
 
 func fdPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
@@ -48,7 +49,7 @@ func (b *Broker) withOwn(c *call, dir int, path string, flags int, act func(fd i
 	}
 	defer unix.Close(fd)
 	where, _ := os.Readlink(fdPath(fd))
-	if !slices.ContainsFunc(b.Folders, func(folder string) bool { return strings.HasPrefix(where+"/", folder+"/") }) {
+	if !inside.Any(where, b.Folders) {
 		return unix.EACCES
 	}
 	if err := c.confirm(); err != nil {
