@@ -39,20 +39,20 @@ type Forward struct {
 	HostPort int `json:"host_port"`
 }
 
+// Sync keeps a folder of a sandbox up to date with one of the host, whenever the sandbox runs.
+type Sync struct {
+	ID      string   `json:"id"`
+	Host    string   `json:"host"`
+	Guest   string   `json:"guest"`
+	Exclude []string `json:"exclude,omitempty"`
+	Include []string `json:"include,omitempty"`
+	// Approved is the paths that a person allowed for this sync alone.
+	Approved []string `json:"approved,omitempty"`
+}
+
 // Image is a name for an image in the store. With no project, every project has it.
 type Image struct {
 	Key
 	Digest string `json:"digest"`
 	Size   int64  `json:"size"`
-}
-
-// HostApproval is the kind of approval whose value is a rule of the network's allowlist.
-const HostApproval = "host"
-
-// Approval is a person's standing consent within a project. Its name is its kind, a colon and its value.
-type Approval struct {
-	Key
-	Kind    string    `json:"kind"`
-	Value   string    `json:"value"`
-	Granted time.Time `json:"granted"`
 }
