@@ -108,24 +108,26 @@ func (s *Store) attempt(write bool, work func(Tx) error) (err error) {
 		return s.openError(err)
 	}
 	defer db.Close()
-	run := db.View
-	if write {
-		run = db.Update
+	boltTx, err := db.Begin(write)
+	if err != nil {
+		return err
 	}
-	return run(func(boltTx *bolt.Tx) error {
-		meta := boltTx.Bucket(metaBucket)
-		if meta == nil {
-			return fmt.Errorf("%w: it names no format", errDamaged)
-		}
-		if err := s.checkFormat(meta.Get(formatKey)); err != nil {
-			return err
-		}
-		tx := Tx{boltTx, new([]change)}
-		if err := work(tx); err != nil || len(*tx.changes) == 0 {
-			return err
-		}
-		return s.journal.record(tx)
-	})
+	defer func() { _ = boltTx.Rollback() }() // it fails after a commit
+	meta := boltTx.Bucket(metaBucket)
+	if meta == nil {
+		return fmt.Errorf("%w: it names no format", errDamaged)
+	}
+	if err := s.checkFormat(meta.Get(formatKey)); err != nil {
+		return err
+	}
+	tx := Tx{boltTx, new([]change)}
+	if err := work(tx); err != nil || len(*tx.changes) == 0 {
+		return err
+	}
+	if err := s.journal.record(tx); err != nil {
+		return err
+	}
+	return boltTx.Commit()
 }
 
 // openError tells the file's faults from the host's. bbolt tries to initialise an empty file even to read it.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -90,5 +91,18 @@ func TestPeersLoseNoChange(t *testing.T) {
 	all.Wait()
 	if got, err := Images.Read(t.Context(), s, storedImage.Key); got.Size != storedImage.Size+peers {
 		t.Errorf("got %+v (%v)", got, err)
+	}
+}
+
+func TestAnUpdateThatChangesNothingWritesNothing(t *testing.T) {
+	s := Open(t.TempDir())
+	check(t, Images.Write(t.Context(), s, storedImage))
+	before, err := os.ReadFile(s.path)
+	check(t, err)
+	check(t, s.Update(t.Context(), func(Tx) error { return nil }))
+	after, err := os.ReadFile(s.path)
+	check(t, err)
+	if !bytes.Equal(before, after) {
+		t.Error("the state file was written")
 	}
 }
