@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"sandbox-mcp/internal/config"
@@ -20,14 +18,15 @@ import (
 	"sandbox-mcp/vm/drivers"
 )
 
-// cloning is a clone in the making. Its volumes gather in scratch, which is
-// collected if this process is killed before the clone has a record.
+// cloning is a clone in the making. Its volumes gather in scratch or in a spare,
+// and are collected if this process is killed before the clone has a record.
 type cloning struct {
 	*Project
 	source, clone state.Sandbox
 	workspace     bool
 	scratch       keeper.Dir
-	base          string // of `diff`, until it joins the volumes
+	base          string          // of `diff`, until it joins the volumes
+	shell         wire.ShellState // the source's, outside a VM
 	recorded      bool
 }
 
@@ -69,8 +68,10 @@ func (p *Project) Clone(ctx context.Context, source, target string, workspace bo
 
 func (c *cloning) run(ctx context.Context) (live bool, err error) {
 	// The base goes first: one that is newer than the files would make a sync's last save look undone in the clone.
-	if err := c.linkBase(); err != nil {
-		return false, err
+	if c.workspace {
+		if err := linkBase(c.dir(c.source.ID).Volume(transfer.BaseFolder), c.base); err != nil {
+			return false, err
+		}
 	}
 	if drivers.Name(c.source.Driver).Isolation() == config.VM {
 		return c.fork(ctx)
@@ -133,7 +134,7 @@ func (c *cloning) fork(ctx context.Context) (live bool, err error) {
 	c.pinSize(&c.clone, fork.Spec.CPUs, fork.Spec.Memory)
 	plan, _, err := c.plan(ctx, c.clone)
 	if err == nil {
-		err = c.commit(ctx)
+		err = c.commitScratch(ctx)
 	}
 	if err != nil {
 		return false, err
@@ -162,21 +163,26 @@ func (c *cloning) fork(ctx context.Context) (live bool, err error) {
 	return live, err
 }
 
-// commit makes the volumes in scratch a sandbox.
-func (c *cloning) commit(ctx context.Context) error {
-	if hostfs.Exists(c.base) {
-		if err := os.Rename(c.base, c.scratch.Volume(transfer.BaseFolder)); err != nil {
-			return err
-		}
-	}
-	if now, err := c.record(ctx, c.source.Name); err != nil || now.ID != c.source.ID || now.Digest != c.source.Digest {
-		return errors.New("it was replaced meanwhile; try again")
-	}
+// commitScratch is commit for the volumes in scratch.
+func (c *cloning) commitScratch(ctx context.Context) error {
 	if err := c.scratch.MarkUnused(); err != nil {
 		return err
 	}
 	if err := os.Rename(string(c.scratch), string(c.dir(c.clone.ID))); err != nil {
 		return err
+	}
+	return c.commit(ctx)
+}
+
+// commit makes the volumes in the clone's folder a sandbox.
+func (c *cloning) commit(ctx context.Context) error {
+	if hostfs.Exists(c.base) {
+		if err := os.Rename(c.base, c.dir(c.clone.ID).Volume(transfer.BaseFolder)); err != nil {
+			return err
+		}
+	}
+	if now, err := c.record(ctx, c.source.Name); err != nil || now.ID != c.source.ID || now.Digest != c.source.Digest {
+		return errors.New("it was replaced meanwhile; try again")
 	}
 	err := c.store.Update(ctx, func(tx state.Tx) error { return state.AddSandbox(tx, c.clone) })
 	c.recorded = err == nil
@@ -189,35 +195,4 @@ func (c *cloning) start(ctx context.Context, plan keeper.Plan) error {
 		return err
 	}
 	return connection.Close()
-}
-
-// linkBase shares the files of the source's base, which are replaced but never changed.
-func (c *cloning) linkBase() (err error) {
-	from := c.dir(c.source.ID).Volume(transfer.BaseFolder)
-	if !c.workspace || !hostfs.Exists(from) {
-		return nil
-	}
-	for range 10 { // a file that vanishes was merged into one that the walk may have missed
-		if err = errors.Join(os.RemoveAll(c.base), linkTree(from, c.base)); !errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-	}
-	return err
-}
-
-// linkTree does nothing if from does not exist.
-func linkTree(from, to string) error {
-	if !hostfs.Exists(from) {
-		return nil
-	}
-	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-		switch link := to + path[len(from):]; {
-		case err != nil:
-			return err
-		case entry.IsDir():
-			return os.MkdirAll(link, 0o700)
-		default:
-			return os.Link(path, link)
-		}
-	})
 }

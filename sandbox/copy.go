@@ -3,12 +3,11 @@ package sandbox
 import (
 	"bytes"
 	"context"
-	"path/filepath"
 
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/vm"
-	"sandbox-mcp/vm/drivers"
 )
 
 // copyFiles clones a sandbox that is no VM. Its processes are frozen while its files and its shell's state are read.
@@ -17,67 +16,112 @@ func (c *cloning) copyFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	source := c.Sandbox(c.source.Name, IfRunning)
-	var shell wire.ShellState
-	whileFrozen := func(read func() error) error {
-		frozen, err := wire.Freeze.Open(ctx, source, wire.None{})
-		if err != nil {
-			return err
-		}
-		defer frozen.Close()
-		if shell, err = wire.GetShell.Call(ctx, source, wire.None{}); err != nil {
-			return err
-		}
-		return read()
-	}
-	if drivers.Name(c.source.Driver).Native() {
-		err = whileFrozen(func() error { return c.copyFolders(ctx, &shell) })
+	if !plan.Driver.Native() && bootsUnseeded(plan) {
+		err = c.copyIntoSpare(ctx, plan)
 	} else {
-		err = c.fillVolumes(ctx, plan, string(c.scratch), func(to wire.Caller) error {
-			return whileFrozen(func() error { return c.copyLayers(ctx, source, to) })
-		})
+		err = c.copyThenStart(ctx, plan)
+	}
+	if err == nil {
+		_, err = wire.SetShell.Call(ctx, c.Sandbox(c.clone.Name, IfRunning), moveShell(c.shell, c.source.ID, c.clone.ID))
+	}
+	return err
+}
+
+// copyIntoSpare takes one start, or none if the pool has a spare: the machine that receives the files becomes the clone.
+func (c *cloning) copyIntoSpare(ctx context.Context, plan keeper.Plan) error {
+	s := spare{plan: plan}
+	if s.id, s.dir, s.lease = c.pool.take(plan); s.lease != nil {
+		defer c.pool.refill()
+	} else {
+		s.id = c.clone.ID
+		if err := c.startSpare(ctx, &s); err != nil {
+			return err
+		}
+	}
+	c.clone.ID = s.id
+	machine := leased(s.dir, s.lease)
+	err := c.copyLayers(ctx, machine)
+	if err == nil {
+		err = s.dir.Claim()
 	}
 	if err == nil {
 		err = c.commit(ctx)
 	}
-	if err == nil {
-		err = c.start(ctx, plan)
+	if err != nil {
+		machine.close()
+		return err
 	}
-	if err == nil {
-		_, err = wire.SetShell.Call(ctx, c.Sandbox(c.clone.Name, IfRunning), shell)
-	}
-	return err
-}
-
-func (c *cloning) copyLayers(ctx context.Context, from, to wire.Caller) error {
-	limit := int64(c.Config.ShapeFor(c.source.Name).Disk)
-	_, err := copyLayer(ctx, from, to, wire.PackRequest{}, limit, "Copying the system's changes")
-	if err == nil && c.workspace {
-		_, err = copyLayer(ctx, from, to, wire.PackRequest{Workspace: true}, limit, "Copying the workspace")
-	}
-	return err
-}
-
-// copyFolders copies a sandbox that lives among the host's files, and points its shell at the copies.
-func (c *cloning) copyFolders(ctx context.Context, shell *wire.ShellState) error {
-	sandboxes, err := filepath.EvalSymlinks(filepath.Dir(string(c.dir(c.source.ID)))) // commands know their real paths
+	defer machine.dismiss() // once it has a name, it outlasts the lease
+	connection, err := c.adoptSpare(ctx, c.clone, plan)
 	if err != nil {
 		return err
 	}
-	old, moved := []byte(filepath.Join(sandboxes, c.source.ID)), []byte(filepath.Join(sandboxes, c.clone.ID))
-	shell.Dir = bytes.ReplaceAll(shell.Dir, old, moved)
-	for name, value := range shell.Set {
-		shell.Set[name] = bytes.ReplaceAll(value, old, moved)
+	return connection.Close()
+}
+
+func (c *cloning) copyThenStart(ctx context.Context, plan keeper.Plan) (err error) {
+	if plan.Driver.Native() {
+		c.shell, err = whileFrozen(ctx, c.Sandbox(c.source.Name, IfRunning), func() error {
+			return copyFolders(ctx, c.dir(c.source.ID), c.scratch, c.workspace)
+		})
+	} else {
+		err = c.fillVolumes(ctx, plan, c.scratch, func(to wire.Caller) error { return c.copyLayers(ctx, to) })
 	}
+	if err == nil {
+		err = c.commitScratch(ctx)
+	}
+	if err == nil {
+		err = c.start(ctx, plan)
+	}
+	return err
+}
+
+func (c *cloning) copyLayers(ctx context.Context, to wire.Caller) (err error) {
+	from, limit := c.Sandbox(c.source.Name, IfRunning), int64(c.Config.ShapeFor(c.source.Name).Disk)
+	c.shell, err = whileFrozen(ctx, from, func() error {
+		_, err := copyLayer(ctx, from, to, wire.PackRequest{}, limit, "Copying the system's changes")
+		if err == nil && c.workspace {
+			_, err = copyLayer(ctx, from, to, wire.PackRequest{Workspace: true}, limit, "Copying the workspace")
+		}
+		return err
+	})
+	return err
+}
+
+// whileFrozen calls read while a sandbox's processes stand still, and returns its shell's state at that instant.
+func whileFrozen(ctx context.Context, sandbox wire.Caller, read func() error) (shell wire.ShellState, _ error) {
+	frozen, err := wire.Freeze.Open(ctx, sandbox, wire.None{})
+	if err != nil {
+		return shell, err
+	}
+	defer frozen.Close()
+	if shell, err = wire.GetShell.Call(ctx, sandbox, wire.None{}); err != nil {
+		return shell, err
+	}
+	return shell, read()
+}
+
+// copyFolders copies a sandbox that lives among the host's files.
+func copyFolders(ctx context.Context, from, to keeper.Dir, workspace bool) error {
 	folders := wire.Volumes{System: vm.SystemVolume, Data: vm.DataVolume}.Native() // relative to a keeper's folder
 	wanted := []string{folders.Home, folders.Temp}
-	if c.workspace {
+	if workspace {
 		wanted = append(wanted, folders.Workspace)
 	}
 	for _, folder := range wanted {
-		if err := hostfs.CopyTree(ctx, c.dir(c.source.ID).Volume(folder), c.scratch.Volume(folder)); err != nil {
+		if err := hostfs.CopyTree(ctx, from.Volume(folder), to.Volume(folder)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// moveShell points a shell at the copies of such folders, whose paths differ only in the sandbox's id.
+func moveShell(shell wire.ShellState, fromID, toID string) wire.ShellState {
+	move := func(text []byte) []byte { return bytes.ReplaceAll(text, []byte("/"+fromID), []byte("/"+toID)) }
+	moved := wire.ShellState{Dir: move(shell.Dir), Variables: wire.Variables{Set: map[string][]byte{}, Unset: shell.Unset}}
+	for name, value := range shell.Set {
+		moved.Set[name] = move(value)
+	}
+	return moved
 }

@@ -36,9 +36,16 @@ func startErrand(ctx context.Context, dir keeper.Dir, plan keeper.Plan) (*errand
 		return nil, err
 	}
 	c.Close()
-	client := wire.NewClient(func(ctx context.Context) (io.ReadWriteCloser, error) { return dir.Attach(ctx, nil) })
-	return &errand{client, dir, lease}, nil
+	return leased(dir, lease), nil
 }
+
+// leased reaches the running machine in dir, which ends when lease is closed.
+func leased(dir keeper.Dir, lease io.Closer) *errand {
+	return &errand{wire.NewClient(func(ctx context.Context) (io.ReadWriteCloser, error) { return dir.Attach(ctx, nil) }), dir, lease}
+}
+
+// bootsUnseeded reports whether plan's machine can boot before it has its seed, which may be what adds the image's user.
+func bootsUnseeded(plan keeper.Plan) bool { return len(plan.Seed) == 0 || plan.Setup.User == "" }
 
 // startScratch boots on blank volumes, which go with the machine. The seed is left to the caller.
 func (m *Manager) startScratch(ctx context.Context, plan keeper.Plan) (*errand, error) {
@@ -46,22 +53,35 @@ func (m *Manager) startScratch(ctx context.Context, plan keeper.Plan) (*errand, 
 	if err := errors.Join(os.MkdirAll(string(dir), 0o700), os.WriteFile(dir.SpareMark(), nil, 0o600)); err != nil {
 		return nil, err
 	}
-	if len(plan.Seed) > 0 {
-		plan.Setup.User = "" // it may be the seed that adds the account
+	if !bootsUnseeded(plan) {
+		plan.Setup.User = ""
 	}
 	return startErrand(ctx, dir, plan)
 }
 
-// close stops the machine, and waits for it to go.
-func (e *errand) close() {
+// dismiss gives up the lease, and does not wait.
+func (e *errand) dismiss() {
 	e.Close()
 	e.lease.Close()
+}
+
+// close stops the machine, and waits for it to go.
+func (e *errand) close() {
+	e.dismiss()
 	_ = e.dir.Wait(context.Background()) // it ends by itself
 }
 
 // fillVolumes makes the folder dir, with new volumes for plan that fill has written to.
 // It needs a Hold on the image store.
-func (m *Manager) fillVolumes(ctx context.Context, plan keeper.Plan, dir string, fill func(wire.Caller) error) error {
+func (m *Manager) fillVolumes(ctx context.Context, plan keeper.Plan, dir keeper.Dir, fill func(wire.Caller) error) error {
+	if err := m.fillAndDismiss(ctx, plan, dir, fill); err != nil {
+		return err
+	}
+	return dir.Wait(context.WithoutCancel(ctx))
+}
+
+// fillAndDismiss is fillVolumes that returns while its machine is being taken apart. Use the volumes only after dir.Wait.
+func (m *Manager) fillAndDismiss(ctx context.Context, plan keeper.Plan, dir keeper.Dir, fill func(wire.Caller) error) error {
 	e, err := m.startScratch(ctx, plan)
 	if err != nil {
 		return err
@@ -70,15 +90,20 @@ func (m *Manager) fillVolumes(ctx context.Context, plan keeper.Plan, dir string,
 		_, err = wire.Shutdown.Call(ctx, e, wire.None{})
 	}
 	if err == nil {
+		err = os.MkdirAll(filepath.Dir(string(dir)), 0o700)
+	}
+	if err == nil {
 		err = os.Remove(e.dir.SpareMark())
 	}
-	if e.close(); err != nil {
+	if err == nil {
+		err = os.Rename(string(e.dir), string(dir))
+	}
+	if err != nil {
+		e.close()
 		return err
 	}
-	if err = os.MkdirAll(filepath.Dir(dir), 0o700); err == nil {
-		err = os.Rename(string(e.dir), dir)
-	}
-	return err
+	e.dismiss()
+	return nil
 }
 
 // readyVolumes completes what a sandbox's volumes lack before it starts: a swap
@@ -97,24 +122,13 @@ func (m *Manager) readyVolumes(ctx context.Context, record state.Sandbox, plan k
 	}
 	defer hold.Close()
 	seeded := keeper.Dir(m.path(scratchDir, newID()))
-	err = m.fillVolumes(ctx, plan, string(seeded), func(to wire.Caller) error {
+	err = m.fillVolumes(ctx, plan, seeded, func(to wire.Caller) error {
 		return sendLayers(ctx, to, m.blobs.OpenLayer, "Restoring "+record.Image, plan.Seed...)
 	})
 	if err == nil {
 		err = moveVolumes(seeded, dir, !hostfs.Exists(dir.Volume(vm.DataVolume))) // a build may have written to /workspace
 	}
 	return errors.Join(err, m.discard(string(seeded)))
-}
-
-// moveVolume does nothing if from has no such volume.
-func moveVolume(from, to keeper.Dir, name string) error {
-	if !hostfs.Exists(from.Volume(name)) {
-		return nil
-	}
-	if err := os.MkdirAll(string(to), 0o700); err != nil {
-		return err
-	}
-	return os.Rename(from.Volume(name), to.Volume(name))
 }
 
 // sendLayers applies stored layers to a machine's root.

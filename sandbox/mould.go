@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/state"
 	"sandbox-mcp/vm"
-	"sandbox-mcp/vm/drivers"
 )
 
 // Mould is a sandbox at one instant, from which any number of clones can be
@@ -33,9 +31,6 @@ type Mould struct {
 	layers  []*io.SectionReader // a container's changes
 	shell   *wire.ShellState    // outside a VM
 }
-
-// mouldID stands in a shell's state for the id of each clone.
-const mouldID = "id-of-the-clone"
 
 // Mould reads a sandbox, which it creates if need be. Close the Mould after its last Cast.
 func (p *Project) Mould(ctx context.Context, name string) (*Mould, error) {
@@ -76,23 +71,17 @@ func (m *Mould) read(ctx context.Context, name string) (err error) {
 	if m.machine.Driver.Isolation() == config.VM {
 		return m.readMachine(ctx, source)
 	}
-	frozen, err := wire.Freeze.Open(ctx, source, wire.None{})
-	if err != nil {
-		return err
-	}
-	defer frozen.Close()
-	shell, err := wire.GetShell.Call(ctx, source, wire.None{})
-	if m.shell = &shell; err != nil {
-		return err
-	}
-	if drivers.Name(m.source.Driver).Native() {
-		c := cloning{Project: m.Project, source: m.source, clone: state.Sandbox{ID: mouldID}, workspace: true, scratch: m.scratch}
-		return c.copyFolders(ctx, m.shell)
-	}
-	if err := m.readLayer(ctx, source, wire.PackRequest{}); err != nil {
-		return err
-	}
-	return m.readLayer(ctx, source, wire.PackRequest{Workspace: true})
+	shell, err := whileFrozen(ctx, source, func() error {
+		if m.machine.Driver.Native() {
+			return copyFolders(ctx, m.dir(m.source.ID), m.scratch, true)
+		}
+		if err := m.readLayer(ctx, source, wire.PackRequest{}); err != nil {
+			return err
+		}
+		return m.readLayer(ctx, source, wire.PackRequest{Workspace: true})
+	})
+	m.shell = &shell
+	return err
 }
 
 func (m *Mould) readMachine(ctx context.Context, source wire.Caller) error {
@@ -181,12 +170,12 @@ func (m *Mould) start(ctx context.Context, origin *keeper.Origin) (*errand, erro
 		return nil, errors.Join(err, dir.Wait(context.WithoutCancel(ctx)), hostfs.RemoveAll(string(dir)))
 	}
 	c.Close()
-	clone := &errand{wire.NewClient(func(ctx context.Context) (io.ReadWriteCloser, error) { return dir.Attach(ctx, nil) }), dir, lease}
-	if len(plan.Seed) == 0 { // it can start without the layers, which spares it a second boot
+	clone := leased(dir, lease)
+	if bootsUnseeded(plan) { // which spares it a second boot
 		err = m.unpack(ctx, clone)
 	}
 	if err == nil && m.shell != nil {
-		_, err = wire.SetShell.Call(ctx, clone, m.shellFor(id))
+		_, err = wire.SetShell.Call(ctx, clone, moveShell(*m.shell, m.source.ID, id))
 	}
 	if err != nil {
 		clone.close()
@@ -200,10 +189,10 @@ func (m *Mould) makeVolumes(ctx context.Context, dir keeper.Dir) (err error) {
 	aside := m.scratch + keeper.Dir("-"+newID())
 	defer func() { err = errors.Join(err, hostfs.RemoveAll(string(aside))) }()
 	switch {
-	case m.layers != nil && len(m.machine.Seed) == 0:
+	case m.layers != nil && bootsUnseeded(m.machine):
 		return nil
 	case m.layers != nil:
-		err = m.fillVolumes(ctx, m.machine, string(aside), func(to wire.Caller) error { return m.unpack(ctx, to) })
+		err = m.fillVolumes(ctx, m.machine, aside, func(to wire.Caller) error { return m.unpack(ctx, to) })
 	case m.shell != nil:
 		err = hostfs.CopyTree(ctx, string(m.scratch), string(aside))
 	default:
@@ -224,13 +213,4 @@ func (m *Mould) unpack(ctx context.Context, to wire.Caller) error {
 		}
 	}
 	return nil
-}
-
-func (m *Mould) shellFor(id string) wire.ShellState {
-	own := func(text []byte) []byte { return bytes.ReplaceAll(text, []byte(mouldID), []byte(id)) }
-	shell := wire.ShellState{Dir: own(m.shell.Dir), Variables: wire.Variables{Set: map[string][]byte{}, Unset: m.shell.Unset}}
-	for name, value := range m.shell.Set {
-		shell.Set[name] = own(value)
-	}
-	return shell
 }

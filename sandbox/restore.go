@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"sandbox-mcp/internal/hostfs"
-	"sandbox-mcp/internal/image"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/state"
@@ -65,8 +65,9 @@ func (p *Project) Restore(ctx context.Context, name, ref string, workspace bool)
 	}
 	res = Restored{Image: from.image, HasWorkspace: from.hasWorkspace}
 	ctx = context.WithoutCancel(ctx) // stopped but not restored would be neither one nor the other
-	if err := p.stop(ctx, s.next); err != nil {
-		return res, errors.Join(err, p.discard(string(p.waitingDir(s.next, s.id))))
+	waiting := p.waitingDir(s.next, s.id)
+	if err := errors.Join(p.stop(ctx, s.next), waiting.Wait(ctx)); err != nil { // the two machines end side by side
+		return res, errors.Join(err, p.discard(string(waiting)))
 	}
 	res.KeptPrevious, err = p.swap(ctx, s)
 	return res, err
@@ -98,7 +99,7 @@ func (p *Project) prepareRestore(ctx context.Context, s swap, ref string, from o
 	if err != nil {
 		return err
 	}
-	if err := p.fillVolumes(ctx, plan, string(p.waitingDir(s.next, s.id)), from.fill); err != nil {
+	if err := p.fillAndDismiss(ctx, plan, p.waitingDir(s.next, s.id), from.fill); err != nil {
 		return err
 	}
 	return p.restoreBase(ctx, s, ref)
@@ -119,7 +120,7 @@ func (p *Project) findOrigin(ctx context.Context, ref, configured string, worksp
 	from.fill = func(to wire.Caller) error {
 		layers := img.Seed
 		if workspace {
-			layers = append(append([]image.Layer{}, layers...), *img.Workspace)
+			layers = append(slices.Clip(layers), *img.Workspace)
 		}
 		return sendLayers(ctx, to, p.blobs.OpenLayer, "Restoring "+ref, layers...)
 	}
@@ -182,30 +183,35 @@ func (p *Project) previousOrigin(ctx context.Context, workspace bool) (from orig
 	return from, nil
 }
 
+// layerReader takes one layer, of at most limit bytes, from a machine.
+type layerReader func(from wire.Caller, req wire.PackRequest, limit int64) error
+
 // readDropped calls read with a machine on each part of Previous: its system, then its workspace if that is wanted.
-func (p *Project) readDropped(ctx context.Context, previous state.Snapshot, workspace bool, read func(wire.Caller, wire.PackRequest, int64) error) error {
-	for i, part := range []*state.Dropped{previous.System, previous.Workspace} {
-		req, volume := wire.PackRequest{Workspace: i == 1}, []string{vm.SystemVolume, vm.DataVolume}[i]
-		if part == nil || req.Workspace && !workspace {
-			continue
-		}
-		dir := p.droppedDir(part.ID)
-		if !hostfs.Exists(dir.Volume(volume)) {
-			return fmt.Errorf("the volumes of %q are missing from %s; if a reset is under way, try again", Previous, dir)
-		}
-		plan, _, err := p.plan(ctx, part.From)
-		if err != nil {
-			return err
-		}
-		plan.Setup.User = "" // the dropped system may be the one that lost the account
-		e, err := startErrand(ctx, dir, plan)
-		if err != nil {
-			return err
-		}
-		err = read(e, req, plan.Spec.Disk)
-		if e.close(); err != nil {
-			return err
-		}
+func (p *Project) readDropped(ctx context.Context, previous state.Snapshot, workspace bool, read layerReader) error {
+	if err := p.readVolume(ctx, previous.System, vm.SystemVolume, read); err != nil || !workspace {
+		return err
 	}
-	return nil
+	return p.readVolume(ctx, previous.Workspace, vm.DataVolume, read)
+}
+
+// readVolume does nothing if part is nil.
+func (p *Project) readVolume(ctx context.Context, part *state.Dropped, volume string, read layerReader) error {
+	if part == nil {
+		return nil
+	}
+	dir := p.droppedDir(part.ID)
+	if !hostfs.Exists(dir.Volume(volume)) {
+		return fmt.Errorf("the volumes of %q are missing from %s; if a reset is under way, try again", Previous, dir)
+	}
+	plan, _, err := p.plan(ctx, part.From)
+	if err != nil {
+		return err
+	}
+	plan.Setup.User = "" // the dropped system may be the one that lost the account
+	e, err := startErrand(ctx, dir, plan)
+	if err != nil {
+		return err
+	}
+	defer e.close()
+	return read(e, wire.PackRequest{Workspace: volume == vm.DataVolume}, plan.Spec.Disk)
 }

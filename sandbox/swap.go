@@ -142,3 +142,14 @@ func moveVolumes(from, to keeper.Dir, withData bool) error {
 	}
 	return moveVolume(from, to, vm.SystemVolume)
 }
+
+// moveVolume does nothing if from has no such volume.
+func moveVolume(from, to keeper.Dir, name string) error {
+	if !hostfs.Exists(from.Volume(name)) {
+		return nil
+	}
+	if err := os.MkdirAll(string(to), 0o700); err != nil {
+		return err
+	}
+	return os.Rename(from.Volume(name), to.Volume(name))
+}

@@ -1,0 +1,16 @@
+package e2e
+
+import "testing"
+
+func TestCloneOfARestoredSandbox(t *testing.T) {
+	c := connect(t, busybox.project(t))
+	c.sh(t, "echo saved >/etc/saved; echo saved >/etc/removed; export SAVED=yes")
+	c.call(t, "snapshot", args{"snapshot_name": "saved"})
+	c.call(t, "restore", args{"snapshot_name": "saved"})
+	c.sh(t, "rm /etc/removed; echo later >later; export LATER=yes")
+	c.cloneTo(t, "default", "copy", false)
+	const look, want = "echo $(hostname; cat /etc/saved /etc/removed later 2>/dev/null) $SAVED $LATER", "copy saved later yes yes"
+	equal(t, "the clone", c.shIn(t, "copy", look), want)
+	c.cli(t, "stop", "copy")
+	equal(t, "the clone after a restart", c.shIn(t, "copy", look), want)
+}
