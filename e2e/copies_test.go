@@ -14,3 +14,13 @@ func TestCloneOfARestoredSandbox(t *testing.T) {
 	c.cli(t, "stop", "copy")
 	equal(t, "the clone after a restart", c.shIn(t, "copy", look), want)
 }
+
+func TestPreviousHoldsAKeptWorkspaceThatARestoreReplaced(t *testing.T) {
+	c := connect(t, busybox.project(t))
+	c.call(t, "snapshot", args{"snapshot_name": "empty"})
+	c.sh(t, "echo kept >kept")
+	c.call(t, "destroy", args{"sandbox": "default"})
+	c.call(t, "restore", args{"snapshot_name": "empty", "workspace": true})
+	matches(t, c.call(t, "restore", args{"snapshot_name": "previous", "workspace": true}).Text, "default")
+	equal(t, "the workspace, on an image of busybox", c.sh(t, "cat kept; command -v bash; true"), "kept")
+}

@@ -61,8 +61,11 @@ func (p *Project) swap(ctx context.Context, s swap) (dropped bool, err error) {
 	if err = os.MkdirAll(string(waiting), 0o700); err == nil && s.workspace {
 		err = os.WriteFile(waiting.Volume(wipeMark), nil, 0o600)
 	}
-	previous := state.Snapshot{Key: p.key(Previous), Sandbox: s.old.Name, Image: s.old.Image, Created: time.Now().UTC(), Workspace: s.carried}
 	from := state.Sandbox{Driver: s.old.Driver, Image: s.old.Image, Digest: s.old.Digest, Key: s.old.Key}
+	if s.old.Destroyed { // a kept workspace has no image, and only a machine can read it
+		from.Image, from.Digest = s.next.Image, s.next.Digest
+	}
+	previous := state.Snapshot{Key: p.key(Previous), Sandbox: from.Name, Image: from.Image, Created: time.Now().UTC(), Workspace: s.carried}
 	if hostfs.Exists(dir.Volume(vm.SystemVolume)) {
 		previous.System, dropped = &state.Dropped{ID: s.id, From: from}, true
 	}
