@@ -3,14 +3,11 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/state"
 )
@@ -107,54 +104,4 @@ func (p *Project) removeUnchanged(ctx context.Context, listed state.Sandbox) err
 		}
 		return p.wipe(ctx, record)
 	})
-}
-
-// DiskUse is what the state and cache folders take on the host, in allocated bytes, for all projects together.
-type DiskUse struct {
-	Sandboxes int64 `json:"sandboxes"` // with kept workspaces and spares
-	Images    int64 `json:"images"`    // with snapshots and the build cache, packed and unpacked
-	Other     int64 `json:"other"`     // kernels, templates, logs and the like
-	Total     int64 `json:"total"`
-}
-
-func (u DiskUse) String() string {
-	return fmt.Sprintf("Disk use on the host, for all projects: %v (sandboxes %v, images and snapshots %v, other %v).",
-		config.Size(u.Total), config.Size(u.Sandboxes), config.Size(u.Images), config.Size(u.Other))
-}
-
-// DiskUse measures it.
-func (m *Manager) DiskUse() (use DiskUse) {
-	for _, root := range []string{m.Config.Paths.State, m.Config.Paths.Cache} {
-		for _, name := range namesIn(root) {
-			switch path := filepath.Join(root, name); name {
-			case "sandboxes":
-				use.Sandboxes += hostfs.Allocated(path)
-			case imagesDir, droppedDir:
-				use.Images += hostfs.Allocated(path)
-			case unpackedDir, "host-image":
-				use.Images += m.sizeOfFixed(path)
-			default:
-				use.Other += hostfs.Allocated(path)
-			}
-		}
-	}
-	use.Total = use.Sandboxes + use.Images + use.Other
-	return use
-}
-
-// sizeOfFixed measures each of the finished folders in dir only once, since they are large and never change.
-func (m *Manager) sizeOfFixed(dir string) (total int64) {
-	m.sizes.mu.Lock()
-	defer m.sizes.mu.Unlock()
-	if m.sizes.byPath == nil {
-		m.sizes.byPath = map[string]int64{}
-	}
-	for _, name := range namesIn(dir) {
-		path := filepath.Join(dir, name)
-		if _, known := m.sizes.byPath[path]; !known || filepath.Ext(name) != "" {
-			m.sizes.byPath[path] = hostfs.Allocated(path)
-		}
-		total += m.sizes.byPath[path]
-	}
-	return total
 }
