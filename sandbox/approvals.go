@@ -7,34 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/egress/rule"
 	"sandbox-mcp/internal/hostcmd"
 	"sandbox-mcp/internal/hostpath"
-	"sandbox-mcp/internal/secret"
 	"sandbox-mcp/shell"
 	"sandbox-mcp/state"
 )
-
-// secretStores has a *secret.Store for each project's folder, since a store remembers what it last read.
-var secretStores sync.Map
-
-// StatePath returns a path in the project's own state folder.
-func (p *Project) StatePath(names ...string) string {
-	return filepath.Join(string(p.stateDir), filepath.Join(names...))
-}
-
-// Secrets returns the project's secrets.
-func (p *Project) Secrets() *secret.Store {
-	store, ok := secretStores.Load(p.stateDir)
-	if !ok {
-		store, _ = secretStores.LoadOrStore(p.stateDir, secret.Open(string(p.stateDir)))
-	}
-	return store.(*secret.Store)
-}
 
 // CanonicalApproval returns value as an approval of that kind stores it, or says why it cannot be one.
 func (p *Project) CanonicalApproval(ctx context.Context, kind, value string) (string, error) {

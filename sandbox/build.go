@@ -59,7 +59,7 @@ func (p *Project) build(ctx context.Context, key state.Key, req BuildRequest) (b
 	if err != nil {
 		return built, err
 	}
-	host := &buildHost{Project: p, shared: key.Project == "", digests: map[*image.Image]state.Sandbox{}}
+	host := &buildHost{Project: p, shared: key.Project == "", records: map[*image.Image]state.Sandbox{}}
 	if host.driver, err = p.chooseDriver(ctx, p.Config.Isolation, ""); err != nil {
 		return built, err
 	}
@@ -148,7 +148,7 @@ type buildHost struct {
 	*Project
 	driver  drivers.Name
 	shared  bool
-	digests map[*image.Image]state.Sandbox // for each image resolved, a record that would run it
+	records map[*image.Image]state.Sandbox // for each image resolved, a record that would run it
 }
 
 func (h *buildHost) Resolve(ctx context.Context, ref string) (_ *image.Image, err error) {
@@ -173,12 +173,12 @@ func (h *buildHost) Resolve(ctx context.Context, ref string) (_ *image.Image, er
 	if host, ok := driver.(vm.HostImager); ok && record.Digest == "" {
 		img.Env = host.HostEnv()
 	}
-	h.digests[img] = record
+	h.records[img] = record
 	return img, nil
 }
 
 func (h *buildHost) Start(ctx context.Context, base *image.Image) (build.Machine, error) {
-	plan, _, err := h.plan(ctx, h.digests[base])
+	plan, _, err := h.plan(ctx, h.records[base])
 	if err != nil {
 		return nil, err
 	}

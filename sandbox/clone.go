@@ -143,14 +143,14 @@ func (c *cloning) fork(ctx context.Context) (live bool, err error) {
 		fork.Origin, fork.Failure = nil, "the two names differ in the setting `virtualization`"
 	}
 	if plan.Origin = fork.Origin; plan.Origin != nil {
-		if err := c.start(ctx, plan); err != nil {
+		if err := closed(c.launch(ctx, c.clone, plan)); err != nil {
 			fork.Failure = err.Error()
 		} else {
 			live = true
 		}
 	}
 	if plan.Origin = nil; !live {
-		if err := c.start(ctx, plan); err != nil {
+		if err := closed(c.launch(ctx, c.clone, plan)); err != nil {
 			return false, err
 		}
 	}
@@ -187,12 +187,4 @@ func (c *cloning) commit(ctx context.Context) error {
 	err := c.store.Update(ctx, func(tx state.Tx) error { return state.AddSandbox(tx, c.clone) })
 	c.recorded = err == nil
 	return err
-}
-
-func (c *cloning) start(ctx context.Context, plan keeper.Plan) error {
-	connection, err := c.launch(ctx, c.clone, plan)
-	if err != nil {
-		return err
-	}
-	return connection.Close()
 }

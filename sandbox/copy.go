@@ -52,11 +52,7 @@ func (c *cloning) copyIntoSpare(ctx context.Context, plan keeper.Plan) error {
 		return err
 	}
 	defer machine.dismiss() // once it has a name, it outlasts the lease
-	connection, err := c.adoptSpare(ctx, c.clone, plan)
-	if err != nil {
-		return err
-	}
-	return connection.Close()
+	return closed(c.adoptSpare(ctx, c.clone, plan))
 }
 
 func (c *cloning) copyThenStart(ctx context.Context, plan keeper.Plan) (err error) {
@@ -71,7 +67,7 @@ func (c *cloning) copyThenStart(ctx context.Context, plan keeper.Plan) (err erro
 		err = c.commitScratch(ctx)
 	}
 	if err == nil {
-		err = c.start(ctx, plan)
+		err = closed(c.launch(ctx, c.clone, plan))
 	}
 	return err
 }

@@ -12,9 +12,8 @@ import (
 
 // Attended reports whether a server has a client, in any project.
 func (m *Manager) Attended() bool {
-	projects, _ := os.ReadDir(m.path("projects")) // there may be none
-	return slices.ContainsFunc(projects, func(project os.DirEntry) bool {
-		return hostfs.Held(keeper.ProjectDir(m.path("projects", project.Name())).ClientsLock())
+	return slices.ContainsFunc(namesIn(m.path("projects")), func(project string) bool {
+		return hostfs.Held(keeper.ProjectDir(m.path("projects", project)).ClientsLock())
 	})
 }
 

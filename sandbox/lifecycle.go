@@ -31,62 +31,67 @@ func (p *Project) Create(ctx context.Context, name string, req Request) (Summary
 	}
 	defer lock.Close()
 	record, err := p.record(ctx, name)
-	var c io.Closer
-	if errors.Is(err, ErrNoSandbox) {
-		c, err = p.create(ctx, name, req, record)
-	} else if err == nil {
-		c, err = p.resize(ctx, record, req)
+	if err == nil {
+		err = p.resize(ctx, record, req)
+	} else if errors.Is(err, ErrNoSandbox) {
+		err = closed(p.create(ctx, name, req, record))
 	}
 	if err != nil {
 		return Summary{}, err
 	}
-	c.Close()
 	record, err = p.record(ctx, name)
 	return p.summarize(record), err
 }
 
-func (p *Project) resize(ctx context.Context, old state.Sandbox, req Request) (io.Closer, error) {
+// closed is for a caller that starts a sandbox, and has no use for the connection.
+func closed(c io.Closer, err error) error {
+	if err == nil {
+		c.Close()
+	}
+	return err
+}
+
+func (p *Project) resize(ctx context.Context, old state.Sandbox, req Request) error {
 	if err := refuseChild(old, "resized"); err != nil {
-		return nil, err
+		return err
 	}
 	isolation := drivers.Name(old.Driver).Isolation()
 	if req.Isolation != "" && req.Isolation != config.Auto && req.Isolation != isolation {
-		return nil, fmt.Errorf("sandbox %q keeps the isolation it was created with, %s; use another name, or `destroy` it with wipe_workspace", old.Name, isolation)
+		return fmt.Errorf("sandbox %q keeps the isolation it was created with, %s; use another name, or `destroy` it with wipe_workspace", old.Name, isolation)
 	}
 	if req.Image != "" {
 		if name, err := imageName(req.Image); err != nil {
-			return nil, err
+			return err
 		} else if name != old.Image {
-			return nil, fmt.Errorf("sandbox %q runs the image %s; `restore` gives it another and keeps its workspace", old.Name, old.Image)
+			return fmt.Errorf("sandbox %q runs the image %s; `restore` gives it another and keeps its workspace", old.Name, old.Image)
 		}
 	}
 	record := old
 	record.CPUs, record.Memory = cmp.Or(req.CPUs, old.CPUs), cmp.Or(int64(req.Memory), old.Memory)
 	plan, _, err := p.plan(ctx, record)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if _, c, err := p.attach(ctx, old.Name); err == nil {
 		running, err := keeper.Describe.Call(ctx, wire.Over(c), wire.None{})
-		if err == nil && running.Spec.CPUs == plan.Spec.CPUs && running.Spec.Memory == plan.Spec.Memory {
-			return c, p.saveSize(ctx, record)
-		}
 		c.Close()
+		if err == nil && running.Spec.CPUs == plan.Spec.CPUs && running.Spec.Memory == plan.Spec.Memory {
+			return p.saveSize(ctx, record)
+		}
 		notes.Addf(ctx, "The sandbox was restarted at its new size, with its files.")
 	}
 	if err := p.stop(ctx, old); err != nil {
-		return nil, err
+		return err
 	}
 	latest, err := p.record(ctx, old.Name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	record.Forwards, record.Syncs = latest.Forwards, latest.Syncs // which its keeper recorded until it stopped
-	c, err := p.launch(ctx, record, plan)
-	if err != nil {
-		return nil, err // the record keeps the size that worked
+	if err := closed(p.launch(ctx, record, plan)); err != nil {
+		return err // the record keeps the size that worked
 	}
-	return c, p.saveSize(ctx, record)
+	return p.saveSize(ctx, record)
 }
 
 func (p *Project) saveSize(ctx context.Context, sized state.Sandbox) error {

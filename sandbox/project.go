@@ -13,6 +13,7 @@ import (
 
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/hostfs"
+	"sandbox-mcp/internal/secret"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/state"
@@ -45,6 +46,23 @@ func (p *Project) Attend(ctx context.Context) (io.Closer, error) {
 	return hostfs.LockShared(ctx, p.stateDir.ClientsLock())
 }
 
+// StatePath returns a path in the project's own state folder.
+func (p *Project) StatePath(names ...string) string {
+	return filepath.Join(string(p.stateDir), filepath.Join(names...))
+}
+
+// secretStores has a *secret.Store for each project's folder, since a store remembers what it last read.
+var secretStores sync.Map
+
+// Secrets returns the project's secrets.
+func (p *Project) Secrets() *secret.Store {
+	store, ok := secretStores.Load(p.stateDir)
+	if !ok {
+		store, _ = secretStores.LoadOrStore(p.stateDir, secret.Open(string(p.stateDir)))
+	}
+	return store.(*secret.Store)
+}
+
 // Audit returns the project's log.
 func (p *Project) Audit() *audit.Log { return audit.Open(string(p.stateDir)) }
 
@@ -69,7 +87,7 @@ func (p *Project) lockName(ctx context.Context, name string) (io.Closer, error) 
 }
 
 func (p *Project) nameLock(name string) string {
-	return filepath.Join(string(p.stateDir), "names", name+".lock")
+	return p.StatePath("names", name+".lock")
 }
 
 // ErrNoSandbox is wrapped when a call that never creates a sandbox finds none.

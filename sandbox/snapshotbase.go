@@ -19,7 +19,7 @@ import (
 // apply and sync go on working after a restore. An exported snapshot has none.
 
 func (p *Project) snapshotBases(name string) string {
-	return filepath.Join(string(p.stateDir), "snapshot-bases", fmt.Sprintf("%.8x", sha256.Sum256([]byte(name)))) // names may differ only in case
+	return p.StatePath("snapshot-bases", fmt.Sprintf("%.8x", sha256.Sum256([]byte(name)))) // names may differ only in case
 }
 
 // packWithBase is packSandbox for a snapshot. It takes the base first, since one that is newer than the files would show them as reverted.

@@ -30,11 +30,9 @@ func (p *Project) Spawn(ctx context.Context, parent string, req spawn.Request) (
 	if err != nil {
 		return Summary{}, err
 	}
-	c, err := p.connect(ctx, parent, Always)
-	if err != nil {
+	if err := closed(p.connect(ctx, parent, Always)); err != nil {
 		return Summary{}, err
 	}
-	c.Close()
 	if record, err = p.record(ctx, parent); err != nil {
 		return Summary{}, err
 	}

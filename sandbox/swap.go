@@ -48,7 +48,7 @@ const wipeMark = "with-data"
 func (m *Manager) droppedDir(id string) keeper.Dir { return keeper.Dir(m.path(droppedDir, id)) }
 
 // previousLock is shared by those who read the volumes of Previous.
-func (p *Project) previousLock() string { return filepath.Join(string(p.stateDir), "previous.lock") }
+func (p *Project) previousLock() string { return p.StatePath("previous.lock") }
 
 // swap reports whether anything was dropped. It needs the name's lock.
 func (p *Project) swap(ctx context.Context, s swap) (dropped bool, err error) {

@@ -13,8 +13,8 @@ func (m *Manager) Survey(ctx context.Context, scratch string) []drivers.Finding 
 	return m.drivers.Survey(ctx, m.Config.ShapeFor(DefaultName).Isolation, scratch)
 }
 
-// Erase removes a project that was made for a trial: its default sandbox, its secrets and its log.
-func (p *Project) Erase(ctx context.Context) error {
+// EndTrial removes a project that was made for a trial: its default sandbox, its secrets and its log.
+func (p *Project) EndTrial(ctx context.Context) error {
 	if err := p.Destroy(ctx, DefaultName, true); err != nil && !errors.Is(err, ErrNoSandbox) {
 		return err
 	}

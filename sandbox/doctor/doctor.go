@@ -65,7 +65,7 @@ func examine(ctx context.Context, settings config.Config, report *Report) (err e
 	manager := sandbox.NewManager(&settings)
 	defer manager.Close(context.WithoutCancel(ctx))
 	project, scratch := manager.Project(filepath.Join(dir, "project")), filepath.Join(dir, "scratch")
-	clean := func() error { return errors.Join(project.Erase(context.WithoutCancel(ctx)), hostfs.RemoveAll(dir)) }
+	clean := func() error { return errors.Join(project.EndTrial(context.WithoutCancel(ctx)), hostfs.RemoveAll(dir)) }
 	if err := errors.Join(clean(), os.MkdirAll(project.Dir, 0o700), os.MkdirAll(scratch, 0o700)); err != nil {
 		return err
 	}
