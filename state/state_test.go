@@ -59,7 +59,7 @@ func TestEveryFormatOpens(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	s := openFixture(t, Format)
 	check(t, s.Update(t.Context(), func(tx Tx) error {
-		return tx.bolt.Bucket(metaBucket).Put(formatKey, []byte(strconv.Itoa(Format+1)))
+		return tx.apply(change{string(metaBucket), formatKey, []byte(strconv.Itoa(Format + 1))})
 	}))
 	_, readErr := Images.Read(t.Context(), s, storedImage.Key)
 	for _, err := range []error{readErr, Images.Write(t.Context(), s, storedImage)} {
