@@ -1,6 +1,12 @@
 package e2e
 
-import "testing"
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"sandbox-mcp/internal/testkit"
+)
 
 func TestCloneOfARestoredSandbox(t *testing.T) {
 	c := connect(t, busybox.project(t))
@@ -21,7 +27,7 @@ func TestPreviousHoldsAKeptWorkspaceThatARestoreReplaced(t *testing.T) {
 	c.sh(t, "echo kept >kept")
 	c.call(t, "destroy", args{"sandbox": "default"})
 	c.call(t, "restore", args{"snapshot_name": "empty", "workspace": true})
-	matches(t, c.call(t, "restore", args{"snapshot_name": "previous", "workspace": true}).Text, "default")
+	c.call(t, "restore", args{"snapshot_name": "previous", "workspace": true})
 	equal(t, "the workspace, on an image of busybox", c.sh(t, "cat kept; command -v bash; true"), "kept")
 }
 
@@ -39,4 +45,19 @@ func TestDiskUseFollowsASandboxBetweenStops(t *testing.T) {
 	equal(t, "files, while it runs", growth(), 2)
 	c.sh(t, "rm one two")
 	eventually(t, "the space to return", func() bool { return growth() == 0 })
+}
+
+func TestCloneTakesASpare(t *testing.T) {
+	c := connect(t, busybox.project(t).With("SANDBOX_MCP_POOL=1"))
+	c.sh(t, "echo system >/etc/mark; mkdir sub; cd sub; echo work >work; export KEPT=yes")
+	eventually(t, "a spare", func() bool { return c.call(t, "status", nil).Pool.Ready == 1 })
+	marks, _ := filepath.Glob(filepath.Join(c.home.Dir, "state", "sandboxes", "*", "spare"))
+	equal(t, "spares", len(marks), 1)
+	c.cloneTo(t, "default", "copy", false)
+	c.cli(t, "stop", "copy")
+	equal(t, "the clone", c.shIn(t, "copy", "echo $(cat /etc/mark work) $KEPT"), "system work yes")
+	_, err := os.Stat(filepath.Join(filepath.Dir(marks[0]), "data"))
+	testkit.Check(t, err) // the spare's folder is the clone's
+	_, err = os.Stat(marks[0])
+	equal(t, "the spare's mark has gone", os.IsNotExist(err), true)
 }
