@@ -16,12 +16,14 @@ func memoryRows() []row {
 // idleMemory is taken with the server running, which shares the binary's pages with the keepers.
 func idleMemory(sandboxes int) func(*client) (samples, error) {
 	return func(c *client) (samples, error) {
-		for i := range sandboxes {
-			if _, err := c.call("exec", args{"command": "echo hi", "sandbox": fmt.Sprint("idle-", i)}); err != nil {
-				return nil, err
+		for range 2 { // what a sandbox gives back after its start counts only if a call does not take it again
+			for i := range sandboxes {
+				if _, err := c.call("exec", args{"command": "echo hi", "sandbox": fmt.Sprint("idle-", i)}); err != nil {
+					return nil, err
+				}
 			}
+			time.Sleep(time.Second)
 		}
-		time.Sleep(time.Second)
 		var s samples
 		for _, keeper := range c.home.Keepers() {
 			var total int64

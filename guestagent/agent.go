@@ -17,6 +17,7 @@ import (
 
 	"sandbox-mcp/guestagent/boot"
 	"sandbox-mcp/guestagent/watchdog"
+	"sandbox-mcp/internal/sched"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/shell"
 	"sandbox-mcp/shell/proc"
@@ -95,6 +96,9 @@ func (a *agent) setup(ctx context.Context, req wire.SetupRequest) (none wire.Non
 	env, err := a.system.furnish(req, a.keeper)
 	if err != nil {
 		return none, err
+	}
+	if !a.machine.OwnKernel() { // a VM shares its template's pages until it writes to them
+		sched.TrimSoon()
 	}
 	a.base = baseState(a.user, append(req.Env, env...))
 	a.session = shell.NewSession(shell.Config{

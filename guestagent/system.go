@@ -2,8 +2,8 @@ package guestagent
 
 import (
 	"context"
-	"runtime"
 
+	"sandbox-mcp/internal/sched"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/shell/proc"
 )
@@ -25,7 +25,7 @@ type system interface {
 
 // serve returns when the link to the keeper ends.
 func (a *agent) serve() error {
-	runtime.GOMAXPROCS(1) // a call passes through several goroutines; one thread spares it the wake-ups
+	sched.Narrow()
 	stream, err := a.machine.Connect()
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/progress"
+	"sandbox-mcp/internal/sched"
 	"sandbox-mcp/internal/secret"
 	"sandbox-mcp/sandbox"
 )
@@ -47,6 +48,9 @@ func (r Result) masked(secrets *secret.Set) Result {
 
 type replyByKey struct{}
 
+// quickCall is how long a call may take before it counts as heavy work.
+const quickCall = 20 * time.Millisecond
+
 // Call runs a tool. report, if not nil, gets its progress until Call returns.
 // Cancelling ctx stops the work, unless that has become a job by then.
 func (s *Service) Call(ctx context.Context, tool Tool, arguments json.RawMessage, report func(progress.Update)) Result {
@@ -63,6 +67,8 @@ func (s *Service) Call(ctx context.Context, tool Tool, arguments json.RawMessage
 	work = context.WithValue(progress.With(work, t.progress), replyByKey{}, time.Now().Add(s.replyWithin(ctx)))
 	work, advice := notes.Collect(work)
 	go func() {
+		sched.Deepen()
+		defer sched.WidenAfter(quickCall)()
 		defer cancel()
 		defer close(t.done)
 		t.result = runRecovered(work, s, tool, arguments, advice).masked(secrets)

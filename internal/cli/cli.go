@@ -17,6 +17,7 @@ import (
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/progress"
+	"sandbox-mcp/internal/sched"
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/tools/server"
@@ -104,7 +105,10 @@ func serve(cmd *cobra.Command, version string) error {
 		Version: version, Project: config.ExplicitProject(cmd.Flags()),
 		Settings: func() (*config.Config, error) { return config.Load(cmd.Flags()) },
 	}
-	return s.Serve(ctx, os.Stdin, os.Stdout)
+	sched.Narrow()
+	stdin, restore := sched.PolledStdin()
+	defer restore()
+	return s.Serve(ctx, stdin, os.Stdout)
 }
 
 // inProject adapts a command that works on the project. Progress and notes go

@@ -12,6 +12,7 @@ import (
 
 	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/progress"
+	"sandbox-mcp/internal/sched"
 	"sandbox-mcp/internal/transfer/hostgit"
 	"sandbox-mcp/internal/tree"
 	"sandbox-mcp/internal/undo"
@@ -93,7 +94,7 @@ func (d *download) run(ctx context.Context, w *Workspace, rules *hostpath.Rules)
 		return d.undo.Keep(ctx, d.place.Path("."), old, e.State, "")
 	}
 	defer d.receiver.Close()
-	defer widen()()
+	defer sched.Widen()()
 	d.meter = meter{ctx: ctx, Update: progress.Update{Message: "Receiving files"}}
 	visit := d.takeFromFolder
 	if !d.Folder {

@@ -12,6 +12,7 @@ import (
 
 	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/progress"
+	"sandbox-mcp/internal/sched"
 	"sandbox-mcp/internal/transfer/base"
 	"sandbox-mcp/internal/tree"
 	"sandbox-mcp/internal/wire"
@@ -63,7 +64,7 @@ func (p *push) run(ctx context.Context) error {
 	}
 	meter := meter{ctx: ctx, Update: progress.Update{Message: "Sending files", Total: p.size()}}
 	if meter.Total > 4*tree.ChunkSize {
-		defer widen()()
+		defer sched.Widen()()
 	}
 	kept := make([]base.Location, len(p.entries))
 	answers, err := sendAtMost(ctx, p.Guest, guestRoot(p.origin), len(p.entries), func(w *tree.Writer) error {

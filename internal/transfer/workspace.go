@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -113,27 +112,6 @@ func (w *Workspace) inScratch(work func(dir string) error) error {
 	}
 	defer func() { _ = hostfs.RemoveAll(dir) }()
 	return work(dir)
-}
-
-var widened struct {
-	sync.Mutex
-	users, usual int
-}
-
-// widen lets a keeper, which runs on one thread for the sake of short calls, hash and copy at the same time.
-func widen() (narrow func()) {
-	widened.Lock()
-	defer widened.Unlock()
-	if widened.users++; widened.users == 1 {
-		widened.usual = runtime.GOMAXPROCS(min(runtime.NumCPU(), 4))
-	}
-	return func() {
-		widened.Lock()
-		defer widened.Unlock()
-		if widened.users--; widened.users == 0 {
-			runtime.GOMAXPROCS(widened.usual)
-		}
-	}
 }
 
 // GuestPath returns the one name under which a guest path is recorded.

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"sandbox-mcp/internal/sched"
 )
 
 // greeting opens a link. A serial port has no connect, so the agent speaks
@@ -133,6 +135,7 @@ func unlessDone[T any](ctx context.Context, work func() (T, error), discard func
 	var result T
 	done := make(chan error)
 	go func() {
+		sched.Deepen()
 		var err error
 		result, err = work()
 		select {
