@@ -56,7 +56,7 @@ func explain(action, path string, err error) error {
 	return fmt.Errorf("%s %s: %w", action, path, err)
 }
 
-func (a *agent) writeFiles(_ context.Context, files []wire.File) (wire.None, error) {
+func (a *agent) writeFiles(_ context.Context, files wire.Files) (wire.None, error) {
 	writing.Lock()
 	defer writing.Unlock()
 	defer a.flushNow()

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"crypto/x509"
+	"hash/maphash"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -49,13 +51,14 @@ func systemKeychain() []byte {
 
 func certificateBlocks(sources [][]byte) (blocks []byte) {
 	const begin, end = "-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"
-	seen := map[string]bool{}
+	seed, seen := maphash.MakeSeed(), map[uint64]bool{}
 	for _, source := range sources {
+		blocks = slices.Grow(blocks, len(source))
 		for _, piece := range bytes.Split(source, []byte(begin))[1:] {
 			body, _, ended := bytes.Cut(piece, []byte(end))
 			// A dash is the start of another block, inside one that was cut short.
-			if ended && !bytes.Contains(body, []byte("-")) && !seen[string(body)] {
-				seen[string(body)] = true
+			if sum := maphash.Bytes(seed, body); ended && !bytes.Contains(body, []byte("-")) && !seen[sum] {
+				seen[sum] = true
 				blocks = append(append(append(blocks, begin...), body...), end+"\n"...)
 			}
 		}

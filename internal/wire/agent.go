@@ -29,7 +29,7 @@ const (
 	// Signal passes a signal to a command started by Run.
 	Signal Op[KillRequest, None] = "signal"
 
-	WriteFiles Op[[]File, None]            = "write-files"
+	WriteFiles Op[Files, None]             = "write-files"
 	ReadFile   Op[ReadRequest, ReadResult] = "read-file"
 	// EditFile gives the number of replacements.
 	EditFile Op[EditRequest, int] = "edit-file"
@@ -189,6 +189,9 @@ type RunRequest struct {
 	// Terminal, if set, runs the command on a terminal of that size, which merges its two outputs.
 	Terminal *WindowSize
 }
+
+// Files is those that one call writes.
+type Files []File
 
 // File is a file to write.
 type File struct {

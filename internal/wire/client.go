@@ -2,7 +2,6 @@ package wire
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -39,7 +38,7 @@ type None struct{}
 
 // Call sends req and waits for the reply. The peer's notes are added to ctx.
 func (op Op[Req, Res]) Call(ctx context.Context, c Caller, req Req) (res Res, err error) {
-	request, err := json.Marshal(req)
+	request, err := encode(req)
 	if err != nil {
 		return res, err
 	}

@@ -44,17 +44,18 @@ func replyLimit(request []byte) int {
 		return 4 * maxReply
 	default:
 		var asked struct{ MaxOutput int }
-		_ = json.Unmarshal(body, &asked) // most requests ask for no output
+		_ = json.Unmarshal(textOf(body), &asked) // most requests ask for no output
 		return maxReply + 2*asked.MaxOutput
 	}
 }
 
 // decodeReply reads the reply to op, which may have come from a guest by way of its keeper.
 func decodeReply[Res any](op string, reply []byte) (res Res, _ error) {
-	if len(reply) > maxValues && countCommas(reply) >= maxValues {
+	if len(reply) > maxValues && countCommas(textOf(reply)) >= maxValues {
 		return res, fmt.Errorf("read the reply to %s: it has over %d values, which is the limit", op, maxValues)
 	}
-	if err := json.Unmarshal(reply, &res); err != nil {
+	res, err := decode[Res](reply)
+	if err != nil {
 		var none Res
 		return none, fmt.Errorf("read the reply to %s: %.200s", op, err.Error()) // it may quote the reply
 	}

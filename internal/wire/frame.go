@@ -16,7 +16,7 @@ import (
 
 // Protocol changes whenever a server and a keeper of different releases would
 // misunderstand each other.
-const Protocol = 1
+const Protocol = 2
 
 // MaxFrame bounds a frame, and so a request or a reply.
 const MaxFrame = 48 << 20
@@ -26,9 +26,9 @@ const headerSize = 5 // kind, then length
 type kind byte
 
 const (
-	kindRequest kind = iota + 1 // operation, newline, JSON
+	kindRequest kind = iota + 1 // operation, newline, message
 	kindNote                    // advice; precedes a reply or an error
-	kindReply                   // JSON
+	kindReply                   // a message
 	kindError                   // text
 	kindRetry                   // the request had no effect and may be sent again
 	kindData                    // a stream's bytes

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
 
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/sched"
 )
 
 // Handler answers an encoded request. Its context ends when the caller hangs up.
@@ -48,15 +48,15 @@ func (op Op[Req, Res]) Handle(m *Mux, h func(context.Context, Req) (Res, error))
 }
 
 func typed[Req, Res any](request []byte, h func(Req) (Res, error)) ([]byte, error) {
-	var req Req
-	if err := json.Unmarshal(request, &req); err != nil {
+	req, err := decode[Req](request)
+	if err != nil {
 		return nil, fmt.Errorf("read the request: %w", err)
 	}
 	res, err := h(req)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(res)
+	return encode(res)
 }
 
 // Serve answers the calls on one connection until it ends, then closes it.
@@ -91,6 +91,7 @@ func (m *Mux) Serve(ctx context.Context, raw io.ReadWriteCloser) {
 		}
 		// Reading on meanwhile is what notices a caller that hangs up.
 		handlers.Go(func() {
+			sched.Deepen()
 			c.answer(ctx, request, h)
 			<-turn
 		})

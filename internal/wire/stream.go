@@ -2,7 +2,6 @@ package wire
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,7 +15,7 @@ type StreamOp[Req, Res any] string
 
 // Open sends req and returns the stream once the peer has accepted it.
 func (op StreamOp[Req, Res]) Open(ctx context.Context, c Caller, req Req) (*Stream, error) {
-	request, err := json.Marshal(req)
+	request, err := encode(req)
 	if err != nil {
 		return nil, err
 	}

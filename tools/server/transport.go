@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -125,11 +126,21 @@ func (t *transport) Write(_ context.Context, message jsonrpc.Message) error {
 			return nil
 		}
 	}
-	line, err := jsonrpc.EncodeMessage(message)
+	line, err := encode(message)
 	if err != nil {
 		return err
 	}
 	return t.writeLine(line)
+}
+
+// encode leaves a result as it is. The SDK has encoded it already, and would check every byte again.
+func encode(message jsonrpc.Message) ([]byte, error) {
+	response, ok := message.(*jsonrpc.Response)
+	if !ok || response.Error != nil || response.Result == nil {
+		return jsonrpc.EncodeMessage(message)
+	}
+	id, err := json.Marshal(response.ID.Raw())
+	return slices.Concat([]byte(`{"jsonrpc":"2.0","id":`), id, []byte(`,"result":`), response.Result, []byte("}")), err
 }
 
 func (t *transport) writeLine(line []byte) error {
