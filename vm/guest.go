@@ -92,7 +92,11 @@ func (g *Guest) unless(err error) (*Guest, error) {
 func (g *Guest) Rehearse(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for _, name := range []string{"Spare", "Sandbox"} { // no sandbox has capitals in its name
+	names := []string{"Spare"} // no sandbox has capitals in its name
+	if _, ok := g.Machine.(Pauser); ok {
+		names = append(names, "Sandbox") // a VM may be emulated, and a change of name takes other code
+	}
+	for _, name := range names {
 		_, _ = wire.Adopt.Call(ctx, g, wire.AdoptRequest{Name: name})
 		_, _ = wire.Exec.Call(ctx, g, wire.ExecRequest{Command: wire.Command{Script: "echo"}, Yield: time.Minute, MaxOutput: 1})
 	}

@@ -51,8 +51,9 @@ func (p ProjectDir) ClientsLock() string { return filepath.Join(string(p), "clie
 
 // launch is what a new keeper reads from its lease.
 type launch struct {
-	Plan  Plan
-	Spare bool
+	Plan        Plan
+	Spare       bool
+	SharesAgent bool
 }
 
 // exitPatience is longer than a keeper takes to stop, however its guest behaves.
@@ -109,6 +110,11 @@ func (d Dir) spawn(ctx context.Context, l launch, lock *os.File, listener *net.U
 	if err != nil {
 		return nil, err
 	}
+	agent, err := shareAgent(l.Plan)
+	if err != nil {
+		return nil, err
+	}
+	l.SharesAgent = agent != nil
 	log, err := os.OpenFile(d.file("keeper.log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, err
@@ -125,9 +131,8 @@ func (d Dir) spawn(ctx context.Context, l launch, lock *os.File, listener *net.U
 	}
 	// The shell exits at once, which takes the keeper out of the process tree that clients kill.
 	cmd := exec.Command("/bin/sh", "-c", `"$@" &`, "sh", program, Command, string(d))
-	cmd.Dir, cmd.Stderr, cmd.ExtraFiles = "/", log, []*os.File{lock, socket, theirs}
-	// A call passes through several goroutines; one thread spares it the wake-ups.
-	cmd.Env = append(os.Environ(), "GOMAXPROCS=1")
+	cmd.Dir, cmd.Stderr, cmd.ExtraFiles = "/", log, []*os.File{lock, socket, theirs, agent}
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=1") // so that it starts no thread that it will not use
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = cmd.Run()
 	theirs.Close()

@@ -18,6 +18,7 @@ import (
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/sched"
 	"sandbox-mcp/internal/secret"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/state"
@@ -29,6 +30,7 @@ const (
 	lockFD = 3 + iota
 	socketFD
 	leaseFD
+	agentFD // if launch.SharesAgent
 )
 
 type keeper struct {
@@ -59,6 +61,7 @@ type keeper struct {
 
 // Main is the keeper process. It returns when the sandbox has stopped.
 func Main(dir Dir, asParent ParentFunc) error {
+	sched.Narrow()
 	syscall.CloseOnExec(lockFD)
 	syscall.CloseOnExec(leaseFD)
 	_ = syscall.SetNonblock(leaseFD, true) // else it would take a thread
@@ -68,6 +71,9 @@ func Main(dir Dir, asParent ParentFunc) error {
 	var l launch
 	if err != nil || json.NewDecoder(lease).Decode(&l) != nil {
 		return errors.New("a keeper is started by the server, not by hand")
+	}
+	if l.SharesAgent {
+		inheritAgent()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
@@ -122,6 +128,7 @@ func (k *keeper) run(ctx context.Context, origin *Origin) error {
 		<-ctx.Done() // the server hangs up once it has heard why
 		return k.bootErr
 	}
+	sched.TrimSoon()
 	go onClockJump(ctx, time.Now, func(time.Time) {
 		_ = k.guest.SetClock(ctx) // it fails only when the machine has gone
 	})

@@ -9,14 +9,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"sandbox-mcp/internal/agentbin"
 	"sandbox-mcp/internal/wire"
@@ -63,13 +60,12 @@ func (d *Driver) Start(_ context.Context, spec vm.Spec) (vm.Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, err := d.sealedAgent()
+	program, err := d.Agent.Sealed()
 	if err != nil {
-		return nil, fmt.Errorf("load the agent: %w", err)
+		return nil, err
 	}
-	defer program.Close()
 	process, err := limit.StartProcess(&exec.Cmd{
-		Path: "/proc/self/fd/5", Args: []string{"sandbox-agent", "container"}, Env: []string{}, Dir: "/",
+		Path: "/proc/self/fd/5", Args: []string{"sandbox-agent", "container"}, Env: []string{"GOMAXPROCS=1"}, Dir: "/",
 		ExtraFiles: []*os.File{program}, SysProcAttr: namespaces(),
 	}, spec, volumes)
 	if err != nil {
@@ -97,32 +93,6 @@ func (d *Driver) volumes(spec vm.Spec) (v wire.Volumes, err error) {
 	}
 	v.Toolchains = d.Toolchains
 	return v, err
-}
-
-// sealedAgent puts the agent where nothing in the container can change it.
-func (d *Driver) sealedAgent() (*os.File, error) {
-	const flags = unix.MFD_CLOEXEC | unix.MFD_ALLOW_SEALING
-	fd, err := unix.MemfdCreate("sandbox-agent", flags|unix.MFD_EXEC)
-	if errors.Is(err, unix.EINVAL) { // before Linux 6.3
-		fd, err = unix.MemfdCreate("sandbox-agent", flags)
-	}
-	if err != nil {
-		return nil, err
-	}
-	f := os.NewFile(uintptr(fd), "agent")
-	agent, err := d.Agent.Open()
-	if err == nil {
-		_, err = io.Copy(f, agent)
-		agent.Close()
-	}
-	if err == nil {
-		_, err = unix.FcntlInt(f.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_SEAL|unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK)
-	}
-	if err != nil {
-		f.Close()
-		return nil, err
-	}
-	return f, nil
 }
 
 func namespaces() *syscall.SysProcAttr {
