@@ -61,3 +61,10 @@ func TestCloneTakesASpare(t *testing.T) {
 	_, err = os.Stat(marks[0])
 	equal(t, "the spare's mark has gone", os.IsNotExist(err), true)
 }
+
+func TestCloneChoosesItsShellAmongItsOwnFiles(t *testing.T) {
+	c := connect(t, host.project(t))
+	c.sh(t, "rm -f /bin/bash /usr/bin/bash /usr/local/bin/bash")
+	c.cloneTo(t, "default", "copy", false)
+	equal(t, "the shell", c.shIn(t, "copy", "echo ${BASH_VERSION:-sh}"), "sh")
+}

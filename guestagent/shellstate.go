@@ -16,6 +16,7 @@ func (a *agent) setShell(_ context.Context, state wire.ShellState) (wire.None, e
 	for name, value := range state.Set {
 		set[name] = string(value)
 	}
+	a.session.EndIdleShell() // a spare's started before the layers came, which may add or remove bash
 	a.session.Update(string(state.Dir), set, state.Unset)
 	return wire.None{}, nil
 }

@@ -39,10 +39,6 @@ type Manager struct {
 	// measured is the memory that the host's sandboxes use.
 	measured measurement
 	chores   sync.WaitGroup
-	sizes    struct {
-		mu     sync.Mutex
-		byPath map[string]int64 // of folders that never change
-	}
 }
 
 // NewManager touches nothing on disk.

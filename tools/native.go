@@ -4,16 +4,16 @@ import (
 	"context"
 	"path"
 
+	"sandbox-mcp/internal/inside"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/shell"
-	"sandbox-mcp/vm"
 )
 
 // shellPath returns a guest path as a word of a script that runs in /workspace,
 // which under isolations process and none has another name.
 func shellPath(guestPath string) string {
 	abs := path.Clean(wire.Abs(guestPath))
-	if !vm.Within(abs, []string{wire.Workspace}) {
+	if !inside.Folder(abs, wire.Workspace) {
 		return shell.Quote(abs)
 	}
 	return `"$PWD"` + shell.Quote(abs[len(wire.Workspace):])

@@ -40,6 +40,3 @@ func HostPath(system, toolchains []string) string {
 	}
 	return strings.Join(append(path, standard...), ":")
 }
-
-// Within reports whether path is one of dirs or lies below one.
-func Within(path string, dirs []string) bool { return inside.Any(path, dirs) }

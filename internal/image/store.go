@@ -82,11 +82,12 @@ type Roots struct{ Images, Layers []string }
 // have one open.
 func (s *Store) Collect(ctx context.Context, keep func() (Roots, error)) (freed int64, err error) {
 	lock, err := hostfs.TryLock(s.lockFile())
-	for ; errors.Is(err, hostfs.ErrLocked); lock, err = hostfs.TryLock(s.lockFile()) {
+	for pause := time.Millisecond; errors.Is(err, hostfs.ErrLocked); lock, err = hostfs.TryLock(s.lockFile()) {
 		select { // polling, since a queued lock could hold up new Holds, and one may be nested in another
 		case <-ctx.Done():
 			return 0, ctx.Err()
-		case <-time.After(20 * time.Millisecond):
+		case <-time.After(pause):
+			pause = min(pause+time.Millisecond, 20*time.Millisecond)
 		}
 	}
 	if err != nil {

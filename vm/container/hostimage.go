@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sandbox-mcp/internal/hostfs"
+	"sandbox-mcp/internal/inside"
 	"sandbox-mcp/internal/progress"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/vm"
@@ -114,7 +115,7 @@ func treeBreaks() (breaks []string, err error) {
 		candidates = append(candidates, strings.ReplaceAll(strings.Fields(line)[4], `\040`, " "))
 	}
 	for _, path := range candidates {
-		if vm.Within(path, vm.SystemFolders) {
+		if inside.Any(path, vm.SystemFolders) {
 			breaks = append(breaks, path)
 		}
 	}
