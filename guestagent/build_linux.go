@@ -10,6 +10,7 @@ import (
 
 	"sandbox-mcp/guestagent/boot"
 	"sandbox-mcp/guestagent/layer"
+	"sandbox-mcp/internal/tree"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/shell"
 	"sandbox-mcp/shell/proc"
@@ -105,13 +106,13 @@ func (b *builder) stepSpec(cmd wire.BuildCommand) (spec proc.Spec, err error) {
 }
 
 func copyStep(_ context.Context, target wire.CopyTarget, s *wire.Stream) (none wire.None, _ error) {
-	var owner *layer.Owner
+	var owner *tree.Owner
 	if target.Owner != "" {
 		user, err := proc.LookupUser(target.Owner)
 		if err != nil {
 			return none, err
 		}
-		owner = &layer.Owner{UID: user.UID, GID: user.GID}
+		owner = &tree.Owner{UID: user.UID, GID: user.GID}
 		if id, err := strconv.Atoi(target.Owner); err == nil { // a number alone is the group's too
 			owner.GID = id
 		}

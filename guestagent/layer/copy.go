@@ -13,15 +13,14 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-)
 
-// Owner is a user and a group.
-type Owner struct{ UID, GID int }
+	"sandbox-mcp/internal/tree"
+)
 
 // Copy puts sources, as wire.BuildCopy describes them, at target. A nil owner or
 // mode keeps their own. Unlike a layer, a copy goes through links to folders,
 // and removes none. It returns the paths that it has written, with their folders.
-func Copy(sources io.Reader, target string, owner *Owner, mode *int64) (written map[string]bool, err error) {
+func Copy(sources io.Reader, target string, owner *tree.Owner, mode *int64) (written map[string]bool, err error) {
 	a := newApplier(filepath.Clean(target))
 	isFolder := strings.HasSuffix(target, "/") || leadsToFolder(target)
 	if isFolder {
@@ -69,7 +68,7 @@ func leadsToFolder(path string) bool {
 }
 
 // makeFolders gives those that it makes to owner.
-func (a *applier) makeFolders(path string, owner *Owner) error {
+func (a *applier) makeFolders(path string, owner *tree.Owner) error {
 	if a.written[path] {
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/moby/patternmatcher"
 	"github.com/moby/patternmatcher/ignorefile"
 
+	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/notes"
 )
 
@@ -23,7 +24,6 @@ import (
 const (
 	maxFiles = 1_000_000
 	maxDepth = 256
-	maxLinks = 40
 )
 
 // Context is the host's folder that COPY and ADD read.
@@ -84,24 +84,8 @@ func (c *Context) open(name string) (*os.File, error) {
 
 // resolve follows links as if the context were the root, so that none leads out of it.
 func (c *Context) resolve(name string) (string, error) {
-	done, links := "/", 0
-	for rest := name; rest != ""; {
-		var part string
-		part, rest, _ = strings.Cut(rest, "/")
-		next := path.Join(done, part)
-		target, err := c.root.Readlink("." + next)
-		if err != nil { // no link; anything else that is wrong shows when it is opened
-			done = next
-			continue
-		}
-		if links++; links > maxLinks {
-			return "", fmt.Errorf("%.200q is a loop of links", name)
-		}
-		if rest = target + "/" + rest; path.IsAbs(target) {
-			done = "/"
-		}
-	}
-	return path.Join(".", done), nil
+	resolved, err := hostpath.FollowLinks(name, func(link string) (string, error) { return c.root.Readlink("." + link) })
+	return path.Join(".", resolved), err
 }
 
 // find returns the sources that a name or a pattern stands for. With unpack, an archive stands for its contents.

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"sandbox-mcp/internal/tree"
 )
 
 const (
@@ -29,30 +31,36 @@ func (g Guard) Resolve(path string) (string, error) {
 	return resolve(path)
 }
 
-// resolve follows dangling links too, since writing to one would.
-func resolve(path string) (string, error) {
+// FollowLinks returns a path from the root with no link in it. It follows dangling links too, since writing to one would.
+// readLink is given paths from that root, and fails for what is no link.
+func FollowLinks(path string, readLink func(string) (string, error)) (string, error) {
 	done, links := "/", 0
 	for rest := path; rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(done, name)
-		target, err := os.Readlink(next)
+		target, err := readLink(next)
 		if err != nil { // no link; anything else that is wrong shows when it is opened
 			done = next
 			continue
 		}
 		if links++; links > maxLinks {
-			return "", fmt.Errorf("%q is a loop of links; name what it should lead to", path)
+			return "", fmt.Errorf("%.300q is a loop of links; name what it should lead to", path)
 		}
 		if rest = target + "/" + rest; filepath.IsAbs(target) {
 			done = "/"
 		}
 	}
-	// A Mac shows its data volume in two places, with no link between them.
-	if rest, ok := strings.CutPrefix(done, "/System/Volumes/Data/"); ok {
-		done = "/" + rest
-	}
 	return done, nil
+}
+
+func resolve(path string) (string, error) {
+	resolved, err := FollowLinks(path, os.Readlink)
+	// A Mac shows its data volume in two places, with no link between them.
+	if rest, ok := strings.CutPrefix(resolved, "/System/Volumes/Data/"); ok {
+		resolved = "/" + rest
+	}
+	return resolved, err
 }
 
 // Grant is a resolved path with the guard that lets it be used. It is plain data, so another process can open it.
@@ -144,5 +152,12 @@ func (p *Place) Check(name string) *RefusedError { return p.Rules.Check(p.Path(n
 // Close closes Root.
 func (p *Place) Close() error { return p.Root.Close() }
 
-// OpenFolder opens a resolved path without judging it, for a person's own command.
-func OpenFolder(dir string) (*os.Root, error) { return openFolder(dir, false) }
+// OpenFolder opens a resolved path without judging it, for a caller that needs no approval or has had one.
+func OpenFolder(dir string) (tree.Dir, error) {
+	root, err := openFolder(dir, false)
+	if err != nil {
+		return -1, err
+	}
+	defer root.Close()
+	return tree.OpenRoot(root)
+}

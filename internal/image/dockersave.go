@@ -54,7 +54,7 @@ func (im importer) fromDocker(ctx context.Context, open opener, images []dockerI
 			return nil, err
 		}
 	}
-	return newDocument(images[0].rawConfig, layers)
+	return newDocument(images[0].rawConfig, layers, nil)
 }
 
 func (im importer) copyLayer(ctx context.Context, open opener, name, step string) (v1.Descriptor, error) {

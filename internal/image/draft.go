@@ -2,7 +2,6 @@ package image
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -43,14 +42,6 @@ func (d *Draft) OpenLayer(l Layer) (io.ReadCloser, error) { return openLayer(l, 
 
 // OpenBlob returns a layer's bytes as they were added.
 func (d *Draft) OpenBlob(l Layer) (*os.File, error) { return openBlob(l, d.locate) }
-
-func openBlob(l Layer, locate func(v1.Hash) string) (*os.File, error) {
-	digest, err := v1.NewHash(l.Digest)
-	if err != nil {
-		return nil, err
-	}
-	return os.Open(locate(digest))
-}
 
 // Keep moves a layer into the store, where it stays while Collect's roots name it.
 func (d *Draft) Keep(l Layer) error {
@@ -101,11 +92,11 @@ func compose(img Image, locate func(v1.Hash) string) (*document, error) {
 	if img.OnHost {
 		annotations = map[string]string{baseKey: hostBase}
 	}
-	return annotatedDocument(encoded, blobs, annotations)
+	return newDocument(encoded, blobs, annotations)
 }
 
 func (img *Image) allLayers() []Layer {
-	all := append(append([]Layer{}, img.Layers...), img.Seed...)
+	all := slices.Concat(img.Layers, img.Seed)
 	if img.Workspace != nil {
 		all = append(all, *img.Workspace)
 	}
@@ -115,7 +106,7 @@ func (img *Image) allLayers() []Layer {
 func describeLayer(l Layer, locate func(v1.Hash) string) (blob v1.Descriptor, err error) {
 	f, err := openBlob(l, locate)
 	if err != nil {
-		return blob, fmt.Errorf("open layer: %w; pull or import the image again", err)
+		return blob, err
 	}
 	defer f.Close()
 	head := make([]byte, len(zstdMagic))

@@ -10,6 +10,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"sandbox-mcp/internal/progress"
 )
 
 // Export writes img as a tar that is both an OCI layout and a `docker save`
@@ -47,13 +49,13 @@ func (s *Store) Export(ctx context.Context, img Image, name string, w io.Writer)
 			return err
 		}
 	}
-	counter := newMeter(ctx, "Exporting "+name, img.Size)
+	meter := progress.NewMeter(ctx, "Exporting "+name, img.Size)
 	for i, layer := range layers {
 		f, err := openBlob(layer, s.blob)
 		if err != nil {
 			return err
 		}
-		err = out.add(saved.Layers[i], layer.Size, verify(io.TeeReader(f, counter), "a layer", layer.Digest))
+		err = out.add(saved.Layers[i], layer.Size, verify(meter.Reader(f), "a layer", layer.Digest))
 		if f.Close(); err != nil {
 			return err
 		}

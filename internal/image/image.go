@@ -102,12 +102,8 @@ func isOddSetting(err error) bool {
 		mistyped.Field != "config.Env" && mistyped.Field != "config.User"
 }
 
-// newDocument writes the manifest for an image that came without one.
-func newDocument(config []byte, layers []v1.Descriptor) (*document, error) {
-	return annotatedDocument(config, layers, nil)
-}
-
-func annotatedDocument(config []byte, layers []v1.Descriptor, annotations map[string]string) (*document, error) {
+// newDocument writes the manifest for an image that is made here, or came without one.
+func newDocument(config []byte, layers []v1.Descriptor, annotations map[string]string) (*document, error) {
 	manifest, err := json.Marshal(v1.Manifest{
 		SchemaVersion: 2,
 		MediaType:     types.OCIManifestSchema1,

@@ -18,6 +18,19 @@ import (
 func (s *Store) OpenLayer(l Layer) (io.ReadCloser, error) { return openLayer(l, s.blob) }
 
 func openLayer(l Layer, locate func(v1.Hash) string) (io.ReadCloser, error) {
+	f, err := openBlob(l, locate)
+	if err != nil {
+		return nil, err
+	}
+	tar, err := Decompress(f)
+	if err != nil {
+		f.Close()
+		return nil, fmt.Errorf("open layer %s: %w", l.Digest, err)
+	}
+	return &layerReader{verify(tar, "the content of layer "+l.Digest, l.DiffID), tar, f}, nil
+}
+
+func openBlob(l Layer, locate func(v1.Hash) string) (*os.File, error) {
 	digest, err := v1.NewHash(l.Digest)
 	if err != nil {
 		return nil, fmt.Errorf("open layer: %w", err)
@@ -26,12 +39,7 @@ func openLayer(l Layer, locate func(v1.Hash) string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open layer: %w; pull or import the image again", err)
 	}
-	tar, err := Decompress(f)
-	if err != nil {
-		f.Close()
-		return nil, fmt.Errorf("open layer %s: %w", l.Digest, err)
-	}
-	return &layerReader{verify(tar, "the content of layer "+l.Digest, l.DiffID), tar, f}, nil
+	return f, nil
 }
 
 type layerReader struct {
@@ -57,8 +65,12 @@ func (v *verifier) Read(p []byte) (int, error) {
 	v.hash.Write(p[:n])
 	if errors.Is(err, io.EOF) {
 		if got := asDigest(v.hash.Sum(nil)).String(); got != v.want {
-			err = fmt.Errorf("the image is damaged: %s has digest %s, not %s", v.what, got, v.want)
+			err = wrongDigest(v.what, got, v.want)
 		}
 	}
 	return n, err
+}
+
+func wrongDigest(what, got, want string) error {
+	return fmt.Errorf("the image is damaged: %s has digest %s, not %s", what, got, want)
 }

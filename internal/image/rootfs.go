@@ -26,7 +26,7 @@ func rootFSDocument(files *tarIndex, layer v1.Descriptor, arch string) (*documen
 	if err != nil {
 		return nil, err
 	}
-	return newDocument(config, []v1.Descriptor{layer})
+	return newDocument(config, []v1.Descriptor{layer}, nil)
 }
 
 // shellArch returns the architecture of the shell under root, which is all that

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
@@ -58,7 +57,7 @@ func (st *stage) fetchLayers(ctx context.Context, src source, doc *document, ste
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLayers)
-	counter := newMeter(ctx, step, total)
+	meter := progress.NewMeter(ctx, step, total)
 	for _, layer := range missing {
 		group.Go(func() error {
 			r, err := src.blob(ctx, layer.Digest)
@@ -66,8 +65,12 @@ func (st *stage) fetchLayers(ctx context.Context, src source, doc *document, ste
 				return err
 			}
 			defer r.Close()
-			got, err := st.put(verify(io.TeeReader(io.LimitReader(r, layer.Size+1), counter), "a layer", layer.Digest.String()))
-			if err == nil && got.Size != layer.Size {
+			got, err := st.put(meter.Reader(io.LimitReader(r, layer.Size+1)))
+			switch {
+			case err != nil:
+			case got.Digest != layer.Digest:
+				err = wrongDigest("a layer", got.Digest.String(), layer.Digest.String())
+			case got.Size != layer.Size:
 				err = fmt.Errorf("the image is damaged: layer %s has %d bytes, not %d", layer.Digest, got.Size, layer.Size)
 			}
 			return err
@@ -75,25 +78,3 @@ func (st *stage) fetchLayers(ctx context.Context, src source, doc *document, ste
 	}
 	return group.Wait()
 }
-
-// meter reports the bytes that several goroutines write to it as one step, and
-// fails them once the context is done.
-type meter struct {
-	mu       sync.Mutex
-	reporter io.Reader
-}
-
-func newMeter(ctx context.Context, step string, total int64) *meter {
-	return &meter{reporter: progress.Reader(ctx, alreadyRead{}, step, total)}
-}
-
-func (m *meter) Write(p []byte) (int, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.reporter.Read(p)
-}
-
-// alreadyRead passes off a buffer's present content as newly read.
-type alreadyRead struct{}
-
-func (alreadyRead) Read(p []byte) (int, error) { return len(p), nil }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 )
 
@@ -45,28 +46,48 @@ func Report(ctx context.Context, u Update) {
 // Step reports a step that has no size.
 func Step(ctx context.Context, message string) { Report(ctx, Update{Message: message}) }
 
-// Reader reports the bytes read from r a few times a second, and fails once
-// ctx is done.
-func Reader(ctx context.Context, r io.Reader, message string, total int64) io.Reader {
-	return &reader{ctx: ctx, r: r, update: Update{Message: message, Total: total}}
-}
+// Meter reports the bytes of one step a few times a second. It is safe for concurrent use.
+type Meter struct {
+	ctx context.Context
 
-type reader struct {
-	ctx      context.Context
-	r        io.Reader
+	mu       sync.Mutex
 	update   Update
 	reported time.Time
 }
 
+// NewMeter starts a step of total bytes, or zero if that is unknown.
+func NewMeter(ctx context.Context, message string, total int64) *Meter {
+	return &Meter{ctx: ctx, update: Update{Message: message, Total: total}}
+}
+
+func (m *Meter) add(bytes int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.update.Done += int64(bytes)
+	if bytes > 0 && m.update.Done == m.update.Total || time.Since(m.reported) > 200*time.Millisecond {
+		m.reported = time.Now()
+		Report(m.ctx, m.update)
+	}
+}
+
+// Reader counts what is read from r, and fails once the meter's context is done.
+func (m *Meter) Reader(r io.Reader) io.Reader { return &reader{m, r} }
+
+// Reader is a Meter's Reader for a step that has only one.
+func Reader(ctx context.Context, r io.Reader, message string, total int64) io.Reader {
+	return NewMeter(ctx, message, total).Reader(r)
+}
+
+type reader struct {
+	meter *Meter
+	from  io.Reader
+}
+
 func (r *reader) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
+	if err := r.meter.ctx.Err(); err != nil {
 		return 0, err
 	}
-	n, err := r.r.Read(p)
-	r.update.Done += int64(n)
-	if (n > 0 && r.update.Done == r.update.Total) || time.Since(r.reported) > 200*time.Millisecond {
-		r.reported = time.Now()
-		Report(r.ctx, r.update)
-	}
+	n, err := r.from.Read(p)
+	r.meter.add(n)
 	return n, err
 }

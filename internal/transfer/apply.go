@@ -61,7 +61,7 @@ func (w *Workspace) Apply(ctx context.Context, req ApplyRequest) (Result, error)
 	}
 	a.Needs, a.batch = nil, w.base.Begin()
 	a.undo = undo.Operation{Store: w.Undo, Label: fmt.Sprintf("apply from sandbox %q", w.Name), Mark: w.path(undoneFile)}
-	a.meter = meter{ctx: ctx, Update: progress.Update{Message: "Applying changes"}}
+	a.meter = progress.NewMeter(ctx, "Applying changes", 0)
 	reviewed := len(a.shown)
 	for _, group := range byOrigin(changes) {
 		if err = a.carry(ctx, group); err != nil {
@@ -87,7 +87,7 @@ type application struct {
 	rules  map[*base.Origin]*hostpath.Rules
 	batch  *base.Batch
 	undo   undo.Operation
-	meter  meter
+	meter  *progress.Meter
 }
 
 func (a *application) reviewed(c *change, req ApplyRequest) bool {
@@ -164,8 +164,7 @@ func (a *application) carry(ctx context.Context, changes []*change) error {
 			a.Conflicts.add(shortPath(c.path), changedAgain)
 			return nil
 		}
-		a.meter.Reader = r
-		return a.put(receiver, c, &a.meter)
+		return a.put(receiver, c, a.meter.Reader(r))
 	})
 }
 

@@ -40,7 +40,10 @@ func (w *Workspace) applyCommits(ctx context.Context, req ApplyRequest) (res Res
 		return Result{Needs: []hostpath.RefusedError{*refused}}, nil
 	}
 	repository, err := hostgit.Find(ctx, origin.Host)
-	if err != nil || repository == nil {
+	if err == nil && repository == nil {
+		err = errors.New("its .git has gone")
+	}
+	if err != nil {
 		return res, fmt.Errorf("open the repository %s: %w", origin.Host, err)
 	}
 	branch, commits := "sandbox/"+w.Name, 0

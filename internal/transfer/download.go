@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -75,7 +75,6 @@ type download struct {
 	place    *hostpath.Place
 	receiver tree.Receiver
 	undo     undo.Operation
-	meter    meter
 	existing Items
 	passed   string // the latest folder that is left out with all that it holds
 }
@@ -95,10 +94,13 @@ func (d *download) run(ctx context.Context, w *Workspace, rules *hostpath.Rules)
 	}
 	defer d.receiver.Close()
 	defer sched.Widen()()
-	d.meter = meter{ctx: ctx, Update: progress.Update{Message: "Receiving files"}}
-	visit := d.takeFromFolder
-	if !d.Folder {
-		visit = d.takeSingle
+	const receiving = "Receiving files"
+	meter := progress.NewMeter(ctx, receiving, 0)
+	visit := func(e *tree.Entry, r *tree.Reader) error {
+		if d.Folder {
+			return d.takeFromFolder(e, meter.Reader(r))
+		}
+		return d.takeSingle(e, progress.Reader(ctx, r, receiving, e.Size))
 	}
 	return Fetch(ctx, w.Guest, wire.TreeRequest{Path: d.From, Single: !d.Folder}, w.room(root), visit)
 }
@@ -129,34 +131,34 @@ func (d *download) open(rules *hostpath.Rules) (root tree.Dir, err error) {
 	return -1, err
 }
 
-func (d *download) put(e *tree.Entry, r *tree.Reader) error {
-	e.If, e.Digest, d.meter.Reader = tree.IfAbsent, tree.Digest{}, r
+func (d *download) put(e *tree.Entry, content io.Reader) error {
+	e.If, e.Digest = tree.IfAbsent, tree.Digest{}
 	if d.Overwrite {
 		e.If = tree.Always
 	}
-	err := d.receiver.Put(e, &d.meter)
+	err := d.receiver.Put(e, content)
 	if err == nil && e.Kind != tree.Folder {
 		d.Files, d.Bytes = d.Files+1, d.Bytes+e.Size
 	}
 	return err
 }
 
-func (d *download) takeSingle(e *tree.Entry, r *tree.Reader) error {
+func (d *download) takeSingle(e *tree.Entry, content io.Reader) error {
 	if e.Kind == tree.Omitted {
 		return errors.New(quoted(e.Reason))
 	}
 	if d.Files > 0 || e.Kind != tree.File && e.Kind != tree.Link {
 		return errOutOfStep
 	}
-	e.Path, d.meter.Total = d.place.Name, e.Size
-	err := d.put(e, r)
+	e.Path = d.place.Name
+	err := d.put(e, content)
 	if e.Kind == tree.File {
 		d.SHA256 = fmt.Sprintf("%x", e.Digest)
 	}
 	return err
 }
 
-func (d *download) takeFromFolder(e *tree.Entry, r *tree.Reader) error {
+func (d *download) takeFromFolder(e *tree.Entry, content io.Reader) error {
 	switch {
 	case e.Kind == tree.Absent: // a download deletes nothing
 		return errOutOfStep
@@ -171,7 +173,7 @@ func (d *download) takeFromFolder(e *tree.Entry, r *tree.Reader) error {
 		d.passed = e.Path
 		return nil
 	}
-	switch err := d.put(e, r); {
+	switch err := d.put(e, content); {
 	case err == nil:
 		return nil
 	case tree.Fatal(err):
@@ -194,17 +196,4 @@ func (d *download) outcome() error {
 	}
 	return fmt.Errorf("%d files were written, but %d exist on the host and were left alone (%s); set `overwrite` to replace them, or give another local_path",
 		d.Files, d.existing.Count, d.existing.Names())
-}
-
-// Names lists a few of the paths, for a sentence.
-func (l Items) Names() string {
-	const few = 10
-	var names []string
-	for _, item := range l.First[:min(len(l.First), few)] {
-		names = append(names, item.Path)
-	}
-	if l.Count > len(names) {
-		names = append(names, fmt.Sprintf("and %d more", l.Count-len(names)))
-	}
-	return strings.Join(names, ", ")
 }

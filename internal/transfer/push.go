@@ -8,7 +8,6 @@ import (
 	"io"
 	"path"
 	"strings"
-	"time"
 
 	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/progress"
@@ -62,8 +61,9 @@ func (p *push) run(ctx context.Context) error {
 	if len(p.entries) == 0 {
 		return nil
 	}
-	meter := meter{ctx: ctx, Update: progress.Update{Message: "Sending files", Total: p.size()}}
-	if meter.Total > 4*tree.ChunkSize {
+	size := p.size()
+	meter := progress.NewMeter(ctx, "Sending files", size)
+	if size > 4*tree.ChunkSize {
 		defer sched.Widen()()
 	}
 	kept := make([]base.Location, len(p.entries))
@@ -75,7 +75,7 @@ func (p *push) run(ctx context.Context) error {
 			kept[i] = p.batch.Keep(p.origin.GuestPath(e.Path), e.Digest, content)
 		}
 		for i = range p.entries {
-			if err := p.send(w, &cursor, &p.entries[i], &meter); err != nil {
+			if err := p.send(w, &cursor, &p.entries[i], meter); err != nil {
 				return err
 			}
 		}
@@ -93,7 +93,7 @@ func (p *push) run(ctx context.Context) error {
 	return cmp.Or(err, errOutOfStep)
 }
 
-func (p *push) send(w *tree.Writer, cursor *tree.Cursor, e *tree.Entry, meter *meter) error {
+func (p *push) send(w *tree.Writer, cursor *tree.Cursor, e *tree.Entry, meter *progress.Meter) error {
 	var content io.ReadCloser
 	if e.Kind == tree.File {
 		dir, name, err := cursor.Reach(e.Path)
@@ -119,8 +119,7 @@ func (p *push) send(w *tree.Writer, cursor *tree.Cursor, e *tree.Entry, meter *m
 	if content == nil {
 		return w.Describe(e)
 	}
-	meter.Reader = content
-	return w.SendFile(e, meter)
+	return w.SendFile(e, meter.Reader(content))
 }
 
 func (p *push) record(e *tree.Entry, answer Answer, kept base.Location) {
@@ -163,21 +162,4 @@ func (p *push) recordRoot() {
 	if r.Origin == p.origin {
 		p.batch.Set(p.origin.Guest, r)
 	}
-}
-
-// meter reports the bytes that are read through it, from one reader after another.
-type meter struct {
-	io.Reader
-	progress.Update
-	ctx      context.Context
-	reported time.Time
-}
-
-func (m *meter) Read(p []byte) (int, error) {
-	n, err := m.Reader.Read(p)
-	if m.Done += int64(n); time.Since(m.reported) > 200*time.Millisecond {
-		m.reported = time.Now()
-		progress.Report(m.ctx, m.Update)
-	}
-	return n, err
 }

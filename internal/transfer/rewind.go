@@ -51,12 +51,7 @@ func (w *Workspace) rewind(ctx context.Context) error {
 
 func recordFromHost(batch *base.Batch, origin *base.Origin, guestPath string) base.Record {
 	folder, name := filepath.Split(origin.HostPath(guestPath))
-	root, err := hostpath.OpenFolder(filepath.Clean(folder))
-	if err != nil {
-		return base.Record{}
-	}
-	defer root.Close()
-	dir, err := tree.OpenRoot(root)
+	dir, err := hostpath.OpenFolder(filepath.Clean(folder))
 	if err != nil {
 		return base.Record{}
 	}

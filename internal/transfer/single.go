@@ -21,12 +21,7 @@ var errNotAFile = errors.New("it is not a regular file")
 
 // HoldsSecret reports whether a resolved path is a file that an upload would leave out as a secret.
 func HoldsSecret(ctx context.Context, path string) bool {
-	folder, err := hostpath.OpenFolder(filepath.Dir(path))
-	if err != nil {
-		return false
-	}
-	defer folder.Close()
-	dir, err := tree.OpenRoot(folder)
+	dir, err := hostpath.OpenFolder(filepath.Dir(path))
 	if err != nil {
 		return false
 	}

@@ -110,7 +110,7 @@ func (s Store) Undo(ctx context.Context) (past Past, outcomes []Outcome, _ error
 func (p Past) restore(c change, receivers map[string]*tree.Receiver) error {
 	root := string(c.Root)
 	if receivers[root] == nil {
-		dir, err := openRoot(root)
+		dir, err := hostpath.OpenFolder(root)
 		if err != nil {
 			return err
 		}
@@ -131,13 +131,4 @@ func (p Past) restore(c change, receivers map[string]*tree.Receiver) error {
 		return errChangedSince
 	}
 	return err
-}
-
-func openRoot(path string) (tree.Dir, error) {
-	root, err := hostpath.OpenFolder(path)
-	if err != nil {
-		return -1, err
-	}
-	defer root.Close()
-	return tree.OpenRoot(root)
 }
