@@ -93,8 +93,12 @@ func (r *Repository) Programs() (paths []string) {
 			paths = append(paths, filepath.Join(r.CommonDir, s.value))
 		}
 	}
-	hooks, _ := filepath.Glob(r.CommonDir + "/hooks/*") // often links to scripts in the work tree
-	return append(append(paths, r.GitDir, r.CommonDir, r.CommonDir+"/hooks"), hooks...)
+	paths = append(paths, r.GitDir, r.CommonDir, r.CommonDir+"/hooks")
+	hooks, _ := os.ReadDir(r.CommonDir + "/hooks") // often links to scripts in the work tree
+	for _, hook := range hooks {
+		paths = append(paths, r.CommonDir+"/hooks/"+hook.Name())
+	}
+	return paths
 }
 
 // IndexFile changes whenever what is tracked does.
