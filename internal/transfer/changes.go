@@ -62,14 +62,14 @@ func (w *Workspace) changes(ctx context.Context, only selection) (all []*change,
 	if w.base.Len() == 0 {
 		return nil, errNoBase
 	}
-	counts := map[*base.Origin]int{}
-	for _, r := range w.base.All() {
-		counts[r.Origin]++
+	recorded := map[*base.Origin][]recordAt{}
+	for guestPath, r := range w.base.All() {
+		recorded[r.Origin] = append(recorded[r.Origin], recordAt{guestPath, r})
 	}
 	batch := w.base.Begin()
-	for origin, count := range counts {
+	for origin, records := range recorded {
 		c := comparison{Workspace: w, origin: origin, only: only, suspects: map[string]*change{}, occupied: map[string]bool{}}
-		found, err := c.run(ctx, count, batch)
+		found, err := c.run(ctx, records, batch)
 		if err != nil {
 			return nil, err
 		}

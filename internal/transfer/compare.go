@@ -24,8 +24,14 @@ type comparison struct {
 	occupied map[string]bool    // the new folders that hold anything, ignored or not
 }
 
-func (c *comparison) run(ctx context.Context, records int, batch *base.Batch) ([]*change, error) {
-	seen := make(map[*base.Record]struct{}, records)
+type recordAt struct {
+	path string // in the guest
+	*base.Record
+}
+
+// run is given all the origin's records.
+func (c *comparison) run(ctx context.Context, records []recordAt, batch *base.Batch) ([]*change, error) {
+	seen := make(map[*base.Record]struct{}, len(records))
 	root, err := wire.StatPath.Call(ctx, c.Guest, guestRoot(c.origin))
 	if err == nil && root.Kind == tree.Folder && !c.origin.Single {
 		err = c.scan(ctx, seen)
@@ -39,10 +45,10 @@ func (c *comparison) run(ctx context.Context, records int, batch *base.Batch) ([
 	}
 	// What the scan did not show is gone, or was sent although it is ignored.
 	var unseen []*change
-	for guestPath, r := range c.base.All() {
-		if _, ok := seen[r]; !ok && r.Origin == c.origin && (guestPath != c.origin.Guest || c.origin.Single) && c.only.has(guestPath) {
-			c.suspects[guestPath] = &change{path: guestPath, origin: c.origin, old: *r}
-			unseen = append(unseen, c.suspects[guestPath])
+	for _, r := range records {
+		if _, ok := seen[r.Record]; !ok && (r.path != c.origin.Guest || c.origin.Single) && c.only.has(r.path) {
+			c.suspects[r.path] = &change{path: r.path, origin: c.origin, old: *r.Record}
+			unseen = append(unseen, c.suspects[r.path])
 		}
 	}
 	if err := c.describe(ctx, unseen, wire.WithStamp); err != nil {

@@ -13,7 +13,7 @@ type Cursor struct {
 
 	open []openFolder
 	// create, if set, makes a folder that is missing on the way.
-	create func(parent Dir, name string) error
+	create func(parent Dir, path string) error
 	// check, if set, can refuse a folder on the way.
 	check func(parent Dir, path string) error
 }
@@ -40,7 +40,7 @@ func (c *Cursor) Reach(path string) (parent Dir, name string, err error) {
 		folder := path[:start+len(name)]
 		dir, err := parent.Folder(name)
 		if errors.Is(err, unix.ENOENT) && c.create != nil {
-			if err = c.create(parent, name); err == nil {
+			if err = c.create(parent, folder); err == nil {
 				dir, err = parent.Folder(name)
 			}
 		}

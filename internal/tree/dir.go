@@ -50,15 +50,15 @@ func (d Dir) Folder(name string) (Dir, error) {
 	return Dir(fd), err
 }
 
-var listings = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+var listBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // Names lists the folder, sorted.
 func (d Dir) Names() (names []string, _ error) {
 	if _, err := unix.Seek(int(d), 0, io.SeekStart); err != nil {
 		return nil, err
 	}
-	buffer := listings.Get().(*[32 << 10]byte)
-	defer listings.Put(buffer)
+	buffer := listBuffers.Get().(*[32 << 10]byte)
+	defer listBuffers.Put(buffer)
 	for {
 		n, err := uninterrupted(func() (int, error) { return unix.ReadDirent(int(d), buffer[:]) })
 		if err != nil || n == 0 {

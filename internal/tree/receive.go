@@ -35,10 +35,7 @@ type Receiver struct {
 
 	cursor  Cursor
 	folders []Entry // get their mode and time at the end
-	listed  struct {
-		path  string
-		names []string
-	}
+	listed  listings
 }
 
 // Put writes one entry, or deletes it if it is Absent, and sets its Stamp to
@@ -61,7 +58,7 @@ func (r *Receiver) Put(e *Entry, content io.Reader) error {
 	switch e.Kind {
 	case Folder:
 		r.folders = append(r.folders, *e)
-		return r.makeFolder(old.Dir, old.Name)
+		return r.makeFolder(old.Dir, old.Path)
 	case Link:
 		return r.putLink(old, e)
 	default:
@@ -104,23 +101,11 @@ func (r *Receiver) find(e *Entry) (*Node, *unix.Stat_t, error) {
 	return old, &stat, nil
 }
 
-// checkSpelling is for a path that exists: its folder must list it under that very name.
-func (r *Receiver) checkSpelling(parent Dir, path string) (err error) {
+func (r *Receiver) checkSpelling(parent Dir, path string) error {
 	if !r.Spelling {
 		return nil
 	}
-	folder, name := Split(path)
-	if _, found := slices.BinarySearch(r.listed.names, name); found && r.listed.path == folder {
-		return nil
-	}
-	r.listed.path = folder
-	if r.listed.names, err = parent.Names(); err != nil {
-		return err
-	}
-	if _, found := slices.BinarySearch(r.listed.names, name); !found {
-		return ErrCollision
-	}
-	return nil
+	return r.listed.check(parent, path)
 }
 
 // admit applies the entry's condition. It is done if the path already is as the entry wants it.
@@ -215,11 +200,14 @@ func (r *Receiver) clearWay(old *Node, stat *unix.Stat_t, e *Entry) error {
 	}
 }
 
-func (r *Receiver) makeFolder(parent Dir, name string) error {
+func (r *Receiver) makeFolder(parent Dir, path string) error {
+	_, name := Split(path)
 	if err := unix.Mkdirat(int(parent), name, 0o755); err != nil {
 		return err
 	}
-	r.own(parent, name)
+	if r.own(parent, name); r.Spelling {
+		r.listed.add(path)
+	}
 	return nil
 }
 

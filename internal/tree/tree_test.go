@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -124,4 +125,24 @@ func FuzzReceive(f *testing.F) {
 			t.Errorf("outside the root: %v, %q, %v", names, content, info.Mode())
 		}
 	})
+}
+
+// Allocations stand in for time: each listing of a folder allocates all its names.
+func TestReceivingManyFoldersTakesLinearWork(t *testing.T) {
+	perFolder := func(count int) float64 {
+		var entries []Entry
+		for i := range count {
+			name := strconv.Itoa(i)
+			entries = append(entries, Entry{Path: name, State: State{Kind: Folder, Mode: 0o755}}, file(name+"/sub/file", 1))
+		}
+		stream := encode(t, entries...)
+		return testing.AllocsPerRun(1, func() {
+			root := openDir(t, t.TempDir())
+			must(t, receive(root, stream, 1<<20))
+			must(t, receive(root, stream, 1<<20)) // now they all exist
+		}) / float64(count)
+	}
+	if few, many := perFolder(10), perFolder(100); many > 2*few {
+		t.Errorf("a folder costs %.0f allocations among 10, and %.0f among 100", few, many)
+	}
 }

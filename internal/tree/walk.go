@@ -2,6 +2,7 @@ package tree
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"runtime"
 	"slices"
@@ -82,12 +83,14 @@ func (w Walker) list(dir Dir, path string, only selection) ([]string, error) {
 
 func (w Walker) walk(ctx context.Context, dir Dir, path string, names []string, only selection) error {
 	n := &Node{Dir: dir}
+	var listed listings
 	for _, name := range names {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		n.Entry, n.Name = dir.Stat(name), name
-		if only != nil && n.Kind != Absent && !spelled(dir, name) {
+		// On a Mac's disk a file still answers to the name that it had before a change of case.
+		if runtime.GOOS == "darwin" && only != nil && n.Kind != Absent && errors.Is(listed.check(dir, name), ErrCollision) {
 			n.Entry = Entry{}
 		}
 		n.Path = Join(path, name)
@@ -108,15 +111,6 @@ func (w Walker) walk(ctx context.Context, dir Dir, path string, names []string, 
 		}
 	}
 	return nil
-}
-
-// spelled sees through a Mac's disk, on which a file still answers to the name that it had before a change of case.
-func spelled(dir Dir, name string) bool {
-	if runtime.GOOS != "darwin" {
-		return true
-	}
-	names, err := dir.Names()
-	return err != nil || slices.Contains(names, name)
 }
 
 func (w Walker) reasonToOmit(n *Node) string {
