@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 
 	"sandbox-mcp/guestagent/boot"
 	"sandbox-mcp/internal/wire"
@@ -18,6 +19,7 @@ func (a *agent) forkRoutes(m *wire.Mux) {
 	})
 	wire.Flush.Handle(m, func(context.Context, wire.None) (wire.None, error) {
 		a.flushNow()
+		runtime.GC() // or every copy of the template might start with one
 		return wire.None{}, nil
 	})
 	wire.EmptyWorkspace.Handle(m, a.emptyWorkspace)

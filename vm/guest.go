@@ -92,9 +92,9 @@ func (g *Guest) unless(err error) (*Guest, error) {
 func (g *Guest) Rehearse(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	names := []string{"Spare"} // no sandbox has capitals in its name
-	if _, ok := g.Machine.(Pauser); ok {
-		names = append(names, "Sandbox") // a VM may be emulated, and a change of name takes other code
+	names := []string{"S"} // no sandbox has capitals in its name, or a shorter one
+	if _, ok := g.Machine.(Saver); ok {
+		names = []string{"Spare", "S"} // a change of name takes other code
 	}
 	for _, name := range names {
 		_, _ = wire.Adopt.Call(ctx, g, wire.AdoptRequest{Name: name})

@@ -3,6 +3,7 @@
 package boot
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -74,14 +75,37 @@ func SetName(name string) error {
 
 // writeConfig is best effort, so that a sandbox with a full disk still starts.
 func writeConfig(path, content string) {
-	if old, _ := proc.ReadFile(path); string(old) == content {
+	const mode = 0o644
+	old, _ := proc.ReadFile(path)
+	if string(old) == content {
+		return
+	}
+	// A new file and a rename take a VM many times as long as one write.
+	if info, err := os.Lstat(path); err == nil && info.Mode() == mode && overwrite(path, content, len(old)) == nil {
 		return
 	}
 	_ = os.Mkdir("/etc", 0o755)
 	os.Remove(path + ".new")
-	if os.WriteFile(path+".new", []byte(content), 0o644) == nil {
+	if os.WriteFile(path+".new", []byte(content), mode) == nil {
 		_ = os.Rename(path+".new", path)
 	}
+}
+
+// overwrite refuses content that might be written in part.
+func overwrite(path, content string, oldSize int) error {
+	const sector = 512
+	if oldSize == 0 || len(content) > sector {
+		return errors.ErrUnsupported
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err = f.WriteString(content); err == nil && len(content) < oldSize {
+		err = f.Truncate(int64(len(content)))
+	}
+	return err
 }
 
 func startLoopback() error {
