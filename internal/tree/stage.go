@@ -143,6 +143,7 @@ func (r *Receiver) replace(old *Node, stat *unix.Stat_t, e *Entry, small []byte,
 	if small != nil {
 		_, err = f.Write(small)
 	} else {
+		f.reserve(e.Size)
 		var digest Digest
 		if digest, err = copyLarge(f, content, e.Size, r.Hash); err == nil {
 			err = r.endContent(e, content, digest)

@@ -7,3 +7,6 @@ import "errors"
 func (Dir) createNameless() (int, error) { return -1, errors.ErrUnsupported }
 
 func (Dir) giveName(descriptor, string) error { return errors.ErrUnsupported }
+
+// reserve is of no use on APFS.
+func (descriptor) reserve(int64) {}

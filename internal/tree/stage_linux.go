@@ -18,3 +18,8 @@ func (d Dir) createNameless() (int, error) {
 func (d Dir) giveName(f descriptor, name string) error {
 	return unix.Linkat(unix.AT_FDCWD, ownDescriptors+strconv.Itoa(int(f)), int(d), name, unix.AT_SYMLINK_FOLLOW)
 }
+
+// reserve allocates a large file at once, which spares ext4 the accounting for each block as it is written.
+func (f descriptor) reserve(size int64) {
+	_ = unix.Fallocate(int(f), 0, 0, size) // if there is no room, the write says so
+}

@@ -4,10 +4,11 @@ import (
 	"bufio"
 	"crypto/sha256"
 	"io"
+	"slices"
 	"sync"
 )
 
-// ChunkSize is the most of a file that is handled at once. A file of up to this size is small.
+// ChunkSize is the largest file that is small, and so handled in one piece.
 const ChunkSize = 1 << 20
 
 type chunk [ChunkSize]byte
@@ -116,30 +117,47 @@ func (p *padded) Read(b []byte) (int, error) {
 	return len(b), nil
 }
 
-// copyLarge copies size bytes. Hashing is the slowest step, so it runs beside the others.
+// partSize is how much of a large file moves at once: little enough to stay in a core's cache between the read and the write.
+const partSize = 256 << 10
+
+// copyLarge copies size bytes, and returns their digest if that is wanted.
 func copyLarge(to io.Writer, from io.Reader, size int64, hashed bool) (digest Digest, err error) {
-	const ahead = 4
-	free, full := make(chan *chunk, ahead), make(chan []byte, ahead)
-	for range ahead {
+	if hashed {
+		return copyAndHash(to, from, size)
+	}
+	buffer := chunks.Get().(*chunk)
+	defer chunks.Put(buffer)
+	for ; size > 0 && err == nil; size -= partSize {
+		part := buffer[:min(size, partSize)]
+		if _, err = io.ReadFull(from, part); err == nil {
+			_, err = to.Write(part)
+		}
+	}
+	return digest, err
+}
+
+// copyAndHash hashes beside the copying, since that is the slowest step, and lets the copy run ahead to keep it busy.
+func copyAndHash(to io.Writer, from io.Reader, size int64) (digest Digest, err error) {
+	const ahead = 4 * ChunkSize
+	free, full := make(chan []byte, ahead/partSize), make(chan []byte, ahead/partSize)
+	for range ahead / ChunkSize {
 		buffer := chunks.Get().(*chunk)
 		defer chunks.Put(buffer)
-		free <- buffer
+		for part := range slices.Chunk(buffer[:], partSize) {
+			free <- part
+		}
 	}
 	var hashing sync.WaitGroup
 	hashing.Go(func() {
 		hash := sha256.New()
 		for part := range full {
-			if hashed {
-				hash.Write(part)
-			}
-			free <- (*chunk)(part[:ChunkSize])
+			hash.Write(part)
+			free <- part
 		}
-		if hashed {
-			hash.Sum(digest[:0])
-		}
+		hash.Sum(digest[:0])
 	})
-	for ; size > 0 && err == nil; size -= ChunkSize {
-		part := (<-free)[:min(size, ChunkSize)]
+	for ; size > 0 && err == nil; size -= partSize {
+		part := (<-free)[:min(size, partSize)]
 		if _, err = io.ReadFull(from, part); err == nil {
 			full <- part
 			_, err = to.Write(part)
