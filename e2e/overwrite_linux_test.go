@@ -34,7 +34,7 @@ func TestOverwrite(t *testing.T) {
 		t.Run("owner and extended attributes", func(t *testing.T) {
 			c.needs(t, "python3")
 			const describe = `stat -c %u:%g marked; python3 -c 'import os; print(os.getxattr("marked", "user.mark"))'`
-			before := c.sh(t, `echo old >marked; chown 12:34 marked; python3 -c 'import os; os.setxattr("marked", "user.mark", b"kept")'; `+describe)
+			before := c.sh(t, `echo old >marked; chown 12:34 marked 2>/dev/null; python3 -c 'import os; os.setxattr("marked", "user.mark", b"kept")'; `+describe)
 			c.call(t, "edit_file", args{"path": "marked", "old": "old", "new": long})
 			equal(t, "attributes", c.sh(t, describe), before)
 		})

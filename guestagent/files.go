@@ -86,7 +86,7 @@ func (a *agent) writeFile(path string, content []byte) error {
 		return err
 	}
 	defer f.Close()
-	return overwrite(f, size, content)
+	return a.overwrite(f, size, content)
 }
 
 func (a *agent) makeParents(path string) error {
@@ -134,7 +134,7 @@ func (a *agent) editFile(_ context.Context, req wire.EditRequest) (int, error) {
 	}
 	edited, count, err := replace(content, req)
 	if err == nil {
-		err = overwrite(f, size, edited)
+		err = a.overwrite(f, size, edited)
 		a.flushNow()
 	}
 	if err != nil {

@@ -11,15 +11,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// smallFile is the size up to which a write is over in microseconds. A rename would take
+// twenty times as long, because ext4 then starts to write the file out.
+const smallFile = 16 << 10
+
+var pageSize = int64(os.Getpagesize())
+
 // overwrite gives f, which has size bytes, new content. A failure leaves the old.
-// So does a kill, unless no new file could stand in for f.
-func overwrite(f *os.File, size int64, content []byte) error {
-	// The kernel writes one page wholly or not at all.
-	if length := int64(len(content)); size <= length && length <= int64(os.Getpagesize()) {
-		_, err := f.WriteAt(content, 0)
-		return err
+// Wherever a kill could well leave a mix of the two, it tries a rename first.
+func (a *agent) overwrite(f *os.File, size int64, content []byte) error {
+	length := int64(len(content))
+	brief := max(size, length) <= smallFile
+	if a.machine.OwnKernel() { // which dies with the sandbox, perhaps while it writes out the blocks
+		brief = length == size && size <= pageSize
 	}
-	if size > 0 && swapIn(f, content) == nil {
+	if size > 0 && !brief && swapIn(f, content) == nil {
 		return nil
 	}
 	return writeInPlace(f, size, content)
@@ -90,7 +96,10 @@ func copyXattrs(from, to int) error {
 // writeInPlace puts the old bytes back if it fails. That needs no room that the failed write has not taken.
 func writeInPlace(f *os.File, size int64, content []byte) error {
 	length := int64(len(content))
-	old := readStart(f.Name(), min(size, length))
+	var old []byte
+	if size > 0 && length > pageSize { // one page is written wholly or not at all
+		old = readStart(f.Name(), min(size, length))
+	}
 	if _, err := f.WriteAt(content, 0); err != nil {
 		_ = f.Truncate(size)
 		_, _ = f.WriteAt(old, 0) // in a sparse file it may stop where the write did
@@ -104,9 +113,6 @@ func writeInPlace(f *os.File, size int64, content []byte) error {
 
 // readStart returns what can be read of a file's first size bytes.
 func readStart(path string, size int64) []byte {
-	if size == 0 {
-		return nil
-	}
 	f, _, err := openRegular(path, unix.O_RDONLY)
 	if err != nil {
 		return nil
