@@ -122,5 +122,7 @@ func startLoopback() error {
 	// As under Docker, any user may bind a low port and ping.
 	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
 	_ = os.WriteFile("/proc/sys/net/ipv4/ping_group_range", []byte("0 0"), 0)
+	// A host's choice may pace its packets, which on loopback only costs time.
+	_ = os.WriteFile("/proc/sys/net/ipv4/tcp_congestion_control", []byte("reno"), 0)
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandbox-mcp/guestagent/boot"
+	"sandbox-mcp/internal/sched"
 	"sandbox-mcp/internal/wire"
 )
 
@@ -62,6 +63,7 @@ func (n *network) serveTCP(caught *net.TCPListener) {
 		}
 		n.slots <- struct{}{}
 		go func() {
+			sched.Deepen()
 			defer func() { <-n.slots }()
 			if n.carry(c) != nil {
 				_ = c.SetLinger(0) // a reset, which programs report at once

@@ -9,6 +9,8 @@ import (
 	"net/netip"
 	"net/url"
 	"time"
+
+	"sandbox-mcp/internal/sched"
 )
 
 const (
@@ -128,6 +130,7 @@ func (r *route) dialFirst(ctx context.Context, addrs []netip.Addr) (net.Conn, er
 		var next <-chan time.Time
 		if started < len(addrs) {
 			go func(one []netip.Addr) {
+				sched.Deepen()
 				conn, err := r.dialFirst(ctx, one)
 				select {
 				case outcomes <- outcome{conn, err}:

@@ -190,6 +190,7 @@ func (l *Link) Serve(ctx context.Context, m *Mux, limit int) {
 			return
 		}
 		go func() {
+			sched.Deepen()
 			defer open.Add(-1)
 			c := s.substream(stream)
 			m.Serve(ctx, c)

@@ -8,16 +8,16 @@ import (
 	"syscall"
 )
 
-// transport sends yamux's header and body as one write, which halves the
-// wake-ups of a small call.
+// transport joins yamux's small writes, each of which would wake the peer.
 type transport struct {
 	io.ReadWriteCloser
-	closing func() // called when the stream is about to end, perhaps again
-	pending []byte // a header that waits for its body
-	header  []byte // of the frame being read
-	body    int    // bytes of it still to come
-	writes  atomic.Int64
-	reset   atomic.Bool // the peer died with bytes unread
+	closing    func() // called when the stream is about to end, perhaps again
+	pending    []byte // headers that wait for their sequel
+	bodyIsNext bool   // in what is written
+	header     []byte // of the frame being read
+	body       int    // bytes of it still to come
+	writes     atomic.Int64
+	reset      atomic.Bool // the peer died with bytes unread
 }
 
 func (t *transport) Close() error {
@@ -43,7 +43,9 @@ func (t *transport) Read(p []byte) (int, error) {
 const (
 	yamuxHeader = 12
 	yamuxData   = 0
+	yamuxWindow = 1
 	yamuxPing   = 2
+	yamuxOpen   = 1 // a flag
 )
 
 // sawPing follows the frames in what was read. Neither end pings, and yamux
@@ -66,13 +68,20 @@ func (t *transport) sawPing(p []byte) bool {
 	return false
 }
 
-func (t *transport) Write(p []byte) (int, error) {
+// hasSequel reports whether p is a header that yamux or its caller follows at
+// once with more: a small body, or the request for which a stream is opened.
+func hasSequel(p []byte) bool {
 	const small = 16 << 10
-	if len(t.pending) == 0 && len(p) == yamuxHeader && p[1] == yamuxData {
-		if size := binary.BigEndian.Uint32(p[8:]); size > 0 && size <= small {
-			t.pending = append(t.pending, p...)
-			return len(p), nil
-		}
+	size := binary.BigEndian.Uint32(p[8:])
+	return p[1] == yamuxData && size > 0 && size <= small || p[1] == yamuxWindow && binary.BigEndian.Uint16(p[2:]) == yamuxOpen
+}
+
+func (t *transport) Write(p []byte) (int, error) {
+	isHeader := !t.bodyIsNext
+	t.bodyIsNext = isHeader && p[1] == yamuxData && binary.BigEndian.Uint32(p[8:]) > 0
+	if isHeader && hasSequel(p) {
+		t.pending = append(t.pending, p...)
+		return len(p), nil
 	}
 	whole := p
 	if len(t.pending) > 0 {
