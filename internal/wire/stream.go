@@ -60,7 +60,8 @@ type Stream struct {
 	err      error
 }
 
-const chunkSize = 256 << 10
+// chunkSize makes frames that fill a link's window evenly. A remainder would cost a write and a wake-up of its own.
+const chunkSize = streamWindow/4 - headerSize
 
 var chunks = sync.Pool{New: func() any { return new([headerSize + chunkSize]byte) }}
 
