@@ -36,7 +36,7 @@ var (
 )
 
 // loadOn runs test in a new home for each setup. tables end its settings.
-func loadOn(t *testing.T, setups []loadSetup, tables string, test func(*testing.T, *client)) {
+func loadOn(t *testing.T, setups []loadSetup, tables string, test func(*testing.T, *client, loadSetup)) {
 	for _, setup := range setups {
 		t.Run(setup.name, func(t *testing.T) {
 			settings := (&tier{isolation: setup.isolation}).settings(t, setup.image)
@@ -44,7 +44,7 @@ func loadOn(t *testing.T, setups []loadSetup, tables string, test func(*testing.
 			if setup.raced {
 				home = withRaceDetector(t, home)
 			}
-			test(t, connect(t, home))
+			test(t, connect(t, home), setup)
 		})
 	}
 }
@@ -98,7 +98,7 @@ func TestLoadCrowd(t *testing.T) {
 	for i := range vms {
 		fmt.Fprintf(&profiles, "[profiles.box-%d]\nisolation = 'vm'\ncpus = 1\nmemory = '128M'\n", i)
 	}
-	loadOn(t, []loadSetup{plainContainers, racedContainers}, profiles.String(), func(t *testing.T, c *client) {
+	loadOn(t, []loadSetup{plainContainers, racedContainers}, profiles.String(), func(t *testing.T, c *client, _ loadSetup) {
 		name := func(i int) string { return fmt.Sprint("box-", i) }
 		testkit.Check(t, c.home.Warm())
 		_, err := testkit.Succeeded(patient(t, c.home).Call(t.Context(), "create", args{"sandbox": name(0)}))
@@ -143,7 +143,7 @@ func loadRound(t *testing.T, c *client, i int) error {
 func TestLoadManyCalls(t *testing.T) {
 	const calls, perRound, samples = 100_000, 5, 10
 	rounds := scaled(calls / perRound / samples)
-	loadOn(t, []loadSetup{plainContainers, racedProcesses}, "", func(t *testing.T, c *client) {
+	loadOn(t, []loadSetup{plainContainers, racedProcesses}, "", func(t *testing.T, c *client, setup loadSetup) {
 		c.sh(t, "true")
 		keeper := c.keeper(t)
 		below := keeper.Tree()
@@ -164,7 +164,8 @@ func TestLoadManyCalls(t *testing.T) {
 			early, late := least(seen[1:]), least(seen[samples-3:])
 			first, last := seen[0].Descriptors, seen[samples-1].Descriptors
 			t.Logf("%s: %d then %d KiB, %d then %d descriptors", name, early>>10, late>>10, first, last)
-			if late > early+early/10+4<<20 || last > first+16 {
+			leaks := !setup.raced && late > early+early/10+4<<20 // the detector's own records grow
+			if leaks || last > first+16 {
 				t.Errorf("the %s grows: %+v", name, seen)
 			}
 		}
@@ -173,7 +174,7 @@ func TestLoadManyCalls(t *testing.T) {
 
 func TestLoadParallelCalls(t *testing.T) {
 	const width = 64
-	loadOn(t, []loadSetup{plainContainers, racedContainers, racedProcesses}, "", func(t *testing.T, c *client) {
+	loadOn(t, []loadSetup{plainContainers, racedContainers, racedProcesses}, "", func(t *testing.T, c *client, _ loadSetup) {
 		// None ends until all have begun, and the first also race to create the sandbox.
 		loadEach(t, width, width, func(i int) error {
 			meet := fmt.Sprintf("touch here-%d; until set -- here-*; [ $# = %d ]; do sleep 0.2; done; echo '<%[1]d>'", i, width)
