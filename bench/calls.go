@@ -7,10 +7,10 @@ import (
 
 func callRows() []row {
 	return []row{
-		{"warm `exec` of `echo hi`, container", "ms", container.with(echo), bubblewrap, 1.0 / 8},
-		{"warm `exec` of `echo hi`, VM", "ms", vm.with(echo), bubblewrap, 1},
-		{"`write_file` of 4 KB, container", "ms", container.with(writeFile(1000, 4<<10)), bubblewrap, 1.0 / 8},
-		{"`read_file` of 4 KB, container", "ms", container.with(readFile(1000, 4<<10)), bubblewrap, 1.0 / 8},
+		inTurns(3, row{"warm `exec` of `echo hi`, container", "ms", container.with(echo), bubblewrap, 1.0 / 8}),
+		inTurns(3, row{"warm `exec` of `echo hi`, VM", "ms", vm.with(echo), bubblewrap, 1}),
+		inTurns(3, row{"`write_file` of 4 KB, container", "ms", container.with(writeFile(1000, 4<<10)), bubblewrap, 1.0 / 8}),
+		inTurns(3, row{"`read_file` of 4 KB, container", "ms", container.with(readFile(1000, 4<<10)), bubblewrap, 1.0 / 8}),
 	}
 }
 

@@ -101,3 +101,27 @@ func bubblewrap() (samples, error) {
 		return timed(exec.Command("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "sh", "-c", "true").Run)
 	})
 }
+
+// inTurns has a row's baseline and work take n turns each, so that a host whose speed drifts slows both alike.
+func inTurns(n int, r row) row {
+	baseline, work := r.baseline, r.measure
+	var worked samples
+	r.baseline = func() (all samples, _ error) {
+		for range n {
+			base, err := baseline()
+			if err != nil {
+				return nil, err
+			}
+			got, err := work()
+			if err != nil {
+				return nil, err
+			}
+			all, worked = append(all, base...), append(worked, got...)
+		}
+		slices.Sort(all)
+		slices.Sort(worked)
+		return all, nil
+	}
+	r.measure = func() (samples, error) { return worked, nil }
+	return r
+}
