@@ -211,8 +211,8 @@ func (c *Call) run(cmd Command, before State, nonce string) {
 	s.mu.Unlock()
 	if keep {
 		// Only what the command changed is merged, so parallel calls do not undo each other.
-		dir := sh.state.Dir
-		if cmd.Workdir != "" || (dir == before.Dir && isDir(s.State().Dir)) {
+		dir, current := sh.state.Dir, s.State().Dir
+		if cmd.Workdir != "" || dir == current || dir == before.Dir && isDir(current) {
 			dir = ""
 		}
 		set, unset := sh.state.Since(before)

@@ -111,27 +111,27 @@ type StatsResult struct {
 // Command is what every way of running something has in common.
 type Command struct {
 	Script  string
-	Workdir string
-	User    string
+	Workdir string `json:",omitzero"`
+	User    string `json:",omitzero"`
 }
 
 // ExecRequest runs a command in the persistent shell.
 type ExecRequest struct {
 	Command
-	Stdin     []byte
-	Timeout   time.Duration // kills the command; zero is none
+	Stdin     []byte        `json:",omitzero"`
+	Timeout   time.Duration `json:",omitzero"` // kills the command; zero is none
 	Yield     time.Duration // makes the command a job; zero is never
 	MaxOutput int
 }
 
 // ExecResult is a command's outcome, or its start if Job is set.
 type ExecResult struct {
-	Stdout, Stderr clip.Output
-	ExitCode       int
+	Stdout, Stderr clip.Output `json:",omitzero"`
+	ExitCode       int         `json:",omitzero"`
 	Duration       time.Duration
 	Cwd            string
-	TimedOut       bool
-	Job            string
+	TimedOut       bool   `json:",omitzero"`
+	Job            string `json:",omitzero"`
 }
 
 // EnvRequest changes the shell's exported variables; the reply has them all.

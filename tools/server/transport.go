@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -58,7 +57,7 @@ func (t *transport) Read(context.Context) (jsonrpc.Message, error) {
 			t.refuse(line, jsonrpc.CodeInvalidRequest, fmt.Sprintf("the message has %d bytes, over the limit of %d MiB; send it in parts", size, maxMessage>>20))
 			continue
 		}
-		message, err := jsonrpc.DecodeMessage(line)
+		message, err := decode(line)
 		if err != nil {
 			t.refuse(line, jsonrpc.CodeParseError, fmt.Sprintf("send one JSON-RPC message a line: %.200v", err))
 			continue
@@ -131,16 +130,6 @@ func (t *transport) Write(_ context.Context, message jsonrpc.Message) error {
 		return err
 	}
 	return t.writeLine(line)
-}
-
-// encode leaves a result as it is. The SDK has encoded it already, and would check every byte again.
-func encode(message jsonrpc.Message) ([]byte, error) {
-	response, ok := message.(*jsonrpc.Response)
-	if !ok || response.Error != nil || response.Result == nil {
-		return jsonrpc.EncodeMessage(message)
-	}
-	id, err := json.Marshal(response.ID.Raw())
-	return slices.Concat([]byte(`{"jsonrpc":"2.0","id":`), id, []byte(`,"result":`), response.Result, []byte("}")), err
 }
 
 func (t *transport) writeLine(line []byte) error {
