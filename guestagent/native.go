@@ -18,6 +18,7 @@ import (
 
 	"sandbox-mcp/guestagent/boot"
 	"sandbox-mcp/guestagent/proxy"
+	"sandbox-mcp/internal/inside"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/shell/proc"
@@ -121,7 +122,7 @@ func explainPaths(ctx context.Context, script string, status int) {
 	}
 	words := strings.FieldsFunc(script, func(c rune) bool { return strings.ContainsRune(" \t\n'\"=<>;&|()", c) })
 	names := func(dir string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return within(word, dir) && !within(word, folders.root) })
+		return slices.ContainsFunc(words, func(word string) bool { return inside.Folder(word, dir) && !inside.Folder(word, folders.root) })
 	}
 	if names(wire.Workspace) {
 		notes.Addf(ctx, "Commands here have no /workspace. Use a relative path, or $WORKSPACE.")

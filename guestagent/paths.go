@@ -47,8 +47,6 @@ func relocate(text string) string {
 	return strings.Join(parts, siblings)
 }
 
-func within(path, dir string) bool { return inside.Folder(path, dir) }
-
 // filesIn is a glob in which the folder's own name is not a pattern.
 func filesIn(dir, pattern string) []string {
 	files, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are well formed
