@@ -78,7 +78,8 @@ func TestLimits(t *testing.T) {
 			matches(t, c.call(t, "stats", nil).Text, `Memory: \S+ of 128M`, `2[45]\d(\.\d+)?M free`)
 		})
 		t.Run("deleted files count", func(t *testing.T) {
-			noted(t, c.fails(t, "(exec 3>a 4>b; rm a b; head -c 200M /dev/zero >&3; while head -c 1M /dev/zero >&4; do sleep 0.01; done; exit 1)"), "disk = 256M")
+			noted(t, c.fails(t, `(exec 3>a 4>b; fallocate -l 200M a; rm a b; head -c 60M /dev/zero >&4 || exit
+				for i in $(seq 200); do head -c 1 /dev/zero >&4 || exit; sleep 0.1; done)`), "disk is full", "disk = 256M")
 		})
 		t.Run("the agent is the last victim", func(t *testing.T) {
 			equal(t, "a command's score", c.sh(t, "cat /proc/self/oom_score_adj"), "1000")

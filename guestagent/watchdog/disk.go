@@ -15,9 +15,9 @@ import (
 )
 
 // diskGuard bounds volumes that are folders on a larger file system. It adds up
-// their files only when that file system has lost enough space for them to be
-// over the limit. While they are, no file may grow past fullFileSize, and a
-// command that fills them further is killed.
+// their files when that file system has lost enough space for them to be over
+// the limit, and now and then while the sandbox is busy. While they are over it,
+// no file may grow past fullFileSize, and a command that fills them further is killed.
 type diskGuard struct {
 	limit   int64
 	volumes []string
@@ -31,11 +31,14 @@ type diskGuard struct {
 	free         int64         // on the file system, at the last look
 	lost, gained int64         // by the file system since the last measure
 	restUntil    time.Time
+	trustUntil   time.Time     // until then the free space alone says when to measure
+	cpu          time.Duration // that the sandbox had used at the last measure
 }
 
 const (
 	fullFileSize = 1 << 20 // enough for the shell to work, so that files can be deleted
 	overshoot    = 16 << 20
+	leastTrust   = 5 * time.Second
 )
 
 func newDiskGuard(config Config, report reporter) *diskGuard {
@@ -61,10 +64,29 @@ func (g *diskGuard) look() bool {
 	return g.used+g.lost >= g.limit
 }
 
+// mayBeHidden reports whether the volumes may have grown unseen, as they do when other programs free space meanwhile.
+func (g *diskGuard) mayBeHidden() bool {
+	const idle = 50 * time.Millisecond
+	if g.lost+g.gained == 0 || time.Now().Before(g.trustUntil) {
+		return false
+	}
+	g.trustUntil = time.Now().Add(leastTrust)
+	return (cpuUsed(proc.List()) - g.cpu).Abs() > idle
+}
+
+func cpuUsed(list []proc.Info) (total time.Duration) {
+	for _, p := range list {
+		total += p.CPU
+	}
+	return total
+}
+
 func (g *diskGuard) measure() {
 	start, list := time.Now(), proc.List()
 	g.used, g.lost, g.gained = allocated(g.volumes, list), 0, 0
-	g.restUntil = time.Now().Add(4 * time.Since(start))
+	took := time.Since(start)
+	g.restUntil, g.trustUntil = time.Now().Add(4*took), time.Now().Add(max(200*took, leastTrust))
+	g.cpu = cpuUsed(proc.List()) // afresh, since the measure itself is no sign of work
 	full := g.used >= g.limit
 	switch was := g.full.Swap(full); {
 	case full && !was:
@@ -86,7 +108,7 @@ func (g *diskGuard) reportFull() {
 func (g *diskGuard) enforce() time.Duration {
 	g.busy <- struct{}{}
 	defer func() { <-g.busy }()
-	if g.look() && time.Now().After(g.restUntil) {
+	if (g.look() || g.mayBeHidden()) && time.Now().After(g.restUntil) {
 		if g.measure(); g.full.Load() && g.used > g.tolerated {
 			g.endWriter()
 		}
