@@ -16,7 +16,7 @@ import (
 // The most that one of their calls may take, and that a server or a keeper may hold for it.
 const (
 	heavyTime   = 5 * time.Minute
-	heavyMemory = 2 << 30 // an upload lists every entry before it sends one
+	heavyMemory = 1 << 30 // a build and an upload list every entry before they send one
 )
 
 func heavyClient(t *testing.T) *client {

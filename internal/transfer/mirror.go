@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"sandbox-mcp/internal/hostpath"
@@ -61,8 +62,8 @@ func (m *mirror) pass(ctx context.Context, urgent, first bool) (res Result, _ er
 	defer root.Close()
 	p := &push{Workspace: m.Workspace, root: root, batch: m.base.Begin(), careful: true}
 	p.origin = m.base.Origin(base.Origin{Host: m.Host, Guest: m.To, Rules: m.source.rules})
-	present := map[string]bool{}
-	found, err := m.source.plan(ctx, place, root, survey{paths: paths, enter: m.watcher.Add, wanted: func(n *tree.Node) bool {
+	recorded, present := p.recordedAt(paths), map[string]bool{}
+	found, err := m.source.plan(ctx, place, root, survey{paths: paths, enter: m.watcher.Add, known: atOrAbove(recorded), wanted: func(n *tree.Node) bool {
 		present[n.Path] = true
 		return m.differs(p, n)
 	}})
@@ -70,7 +71,7 @@ func (m *mirror) pass(ctx context.Context, urgent, first bool) (res Result, _ er
 		return Result{Needs: found.needs}, err
 	}
 	m.trusted = m.trusted || len(present) > 0
-	p.entries = append(m.deletions(p, paths, present, found, urgent), found.send...)
+	p.entries = found.takeEntries(m.deletions(p, recorded, present, found, urgent))
 	res.Path = p.origin.Guest
 	afresh := first || m.base.Get(res.Path) == nil // or the workspace has been wiped
 	if afresh {
@@ -86,10 +87,10 @@ func (m *mirror) pass(ctx context.Context, urgent, first bool) (res Result, _ er
 	}
 	m.tally(p, &res)
 	if first {
-		res.listOmitted(m.source, found)
+		res.Skipped.addAll(found.skipped)
 	}
 	if afresh {
-		err = m.sendRepository(ctx, m.source, m.rules, found, &res)
+		err = m.sendRepository(ctx, m.source, m.rules, found.omitted, &res)
 	}
 	return res, err
 }
@@ -142,18 +143,17 @@ func (m *mirror) differs(p *push, n *tree.Node) bool {
 
 // deletions returns, from the bottom up, the recorded paths that the walk should have met and did not.
 // Unless they have waited, or are in the way of something new, it leaves them for later.
-func (m *mirror) deletions(p *push, paths []string, present map[string]bool, found plan, urgent bool) (entries []tree.Entry) {
-	omitted := found.omittedPaths()
-	gone := slices.DeleteFunc(p.recordedAt(paths), func(name string) bool {
+func (m *mirror) deletions(p *push, recorded []string, present map[string]bool, found plan, urgent bool) (entries []tree.Entry) {
+	gone := slices.DeleteFunc(recorded, func(name string) bool {
 		was, refused := m.refused[name]
-		return !m.trusted || present[name] || atOrBelow(omitted, name) || refused && was.Kind == tree.Absent
+		return !m.trusted || present[name] || atOrBelow(found.omitted, name) || refused && was.Kind == tree.Absent
 	})
 	if slices.ContainsFunc(gone, func(name string) bool { return !m.gone[name] }) {
 		m.lastGone = time.Now()
 	}
-	inTheWay := len(gone) > 0 && slices.ContainsFunc(found.send, func(e tree.Entry) bool {
-		r := p.own(e.Path)
-		return r != nil && r.Kind == tree.Folder && e.Kind != tree.Folder
+	inTheWay := len(gone) > 0 && slices.ContainsFunc(found.send, func(e *planned) bool {
+		r := p.own(e.path)
+		return r != nil && r.Kind == tree.Folder && e.kind != tree.Folder
 	})
 	ripe := urgent || m.ripe && time.Since(m.lastGone) >= deleteAfter
 	if ripe {
@@ -194,6 +194,18 @@ func (p *push) recordedAt(paths []string) (names []string) {
 		}
 	}
 	return names
+}
+
+// atOrAbove returns a test for the paths and the folders above them. Most passes never use it, and pay nothing.
+func atOrAbove(paths []string) func(string) bool {
+	set := sync.OnceValue(func() map[string]bool {
+		set := map[string]bool{}
+		for _, path := range paths {
+			addWithFolders(set, path)
+		}
+		return set
+	})
+	return func(path string) bool { return set()[path] }
 }
 
 // tally counts a pass, and remembers what the guest refused.

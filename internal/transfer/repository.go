@@ -17,7 +17,7 @@ import (
 func (s *source) isRepository() bool { return s.repository != nil && s.prefix == "" }
 
 // sendRepository gives the guest the folder's history, unless it has some. It needs the lock.
-func (w *Workspace) sendRepository(ctx context.Context, s *source, rules *hostpath.Rules, plan plan, res *Result) error {
+func (w *Workspace) sendRepository(ctx context.Context, s *source, rules *hostpath.Rules, omitted map[string]bool, res *Result) error {
 	if !s.isRepository() {
 		return nil
 	}
@@ -35,21 +35,13 @@ func (w *Workspace) sendRepository(ctx context.Context, s *source, rules *hostpa
 	}
 	progress.Step(ctx, "Sending the repository's history")
 	return w.inScratch(func(dir string) error {
-		if err := s.repository.Export(ctx, dir, s.trackedAmong(plan.omittedPaths())); err != nil {
+		if err := s.repository.Export(ctx, dir, s.trackedAmong(omitted)); err != nil {
 			res.Skipped.add(".git", err.Error())
 			return ctx.Err()
 		}
 		notes.Addf(ctx, "The repository's history came too, without hooks or credentials. `apply` with commits=true brings new commits back.")
 		return w.sendGitDir(ctx, filepath.Join(dir, ".git"), gitDir)
 	})
-}
-
-func (p plan) omittedPaths() map[string]bool {
-	paths := map[string]bool{}
-	for _, e := range p.omitted {
-		paths[e.Path] = true
-	}
-	return paths
 }
 
 // trackedAmong returns the tracked files that are omitted, or are in a folder that is.

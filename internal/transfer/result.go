@@ -30,6 +30,11 @@ func (l *Items) add(name, reason string) {
 	}
 }
 
+func (l *Items) addAll(more Items) {
+	l.First = append(l.First, more.First[:min(len(more.First), maxItems-len(l.First))]...)
+	l.Count += more.Count
+}
+
 // Names lists a few of the paths, for a sentence.
 func (l Items) Names() string {
 	const few = 10

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sandbox-mcp/internal/hostpath"
@@ -81,20 +82,45 @@ func (s *source) readTracked(ctx context.Context) {
 	}
 	s.index, s.tracked = index, map[string]bool{}
 	for _, path := range paths {
-		if !tree.Below(path, s.prefix) {
-			continue
+		if tree.Below(path, s.prefix) {
+			addWithFolders(s.tracked, strings.TrimPrefix(path[len(s.prefix):], "/"))
 		}
-		for path = strings.TrimPrefix(path[len(s.prefix):], "/"); path != "" && !s.tracked[path]; path, _ = tree.Split(path) {
-			s.tracked[path] = true
-		}
+	}
+}
+
+// addWithFolders adds a path to the set, and the folders above it.
+func addWithFolders(set map[string]bool, path string) {
+	for ; path != "" && !set[path]; path, _ = tree.Split(path) {
+		set[path] = true
 	}
 }
 
 // plan is what a walk of a source found.
 type plan struct {
-	send    []tree.Entry
-	omitted []tree.Entry
+	send    []*planned
 	needs   []hostpath.RefusedError // secret files that are included, but not approved
+	skipped Items
+	omitted map[string]bool // only those that git tracks or the survey knows, since any number may be ignored
+}
+
+// planned is what a walk knows of an entry, in a third of the room, since a plan may hold millions.
+type planned struct {
+	path, target string
+	size, time   int64
+	stamp        tree.Stamp
+	mode         uint32
+	kind         tree.Kind
+}
+
+// takeEntries returns first, and then what there is to send, which the plan lets go of.
+func (p *plan) takeEntries(first []tree.Entry) []tree.Entry {
+	entries := slices.Grow(first, len(p.send))
+	for _, e := range p.send {
+		state := tree.State{Kind: e.kind, Mode: e.mode, Size: e.size, Target: e.target}
+		entries = append(entries, tree.Entry{Path: e.path, State: state, Time: e.time, Stamp: e.stamp})
+	}
+	p.send = nil
+	return entries
 }
 
 // survey says what to look at, and what of it to send.
@@ -102,10 +128,20 @@ type survey struct {
 	paths  []string               // all, if none
 	enter  func(tree.Dir, string) // optional
 	wanted func(*tree.Node) bool  // optional; is shown all that exists and passes the filter
+	known  func(path string) bool // optional; says which omitted paths to remember
 }
 
 func (s *source) plan(ctx context.Context, place *hostpath.Place, root tree.Dir, look survey) (p plan, _ error) {
 	s.readTracked(ctx)
+	p.omitted = map[string]bool{}
+	omit := func(path, reason string) {
+		if path != ".git" || !s.isRepository() { // its history is sent apart
+			p.skipped.add(path, reason)
+		}
+		if s.tracked[path] || look.known != nil && look.known(path) {
+			p.omitted[path] = true
+		}
+	}
 	walker := tree.Walker{
 		Enter: func(dir tree.Dir, path string) error {
 			if look.enter != nil {
@@ -125,12 +161,14 @@ func (s *source) plan(ctx context.Context, place *hostpath.Place, root tree.Dir,
 		Visit: func(n *tree.Node) error {
 			switch {
 			case n.Kind == tree.Omitted:
-				p.omitted = append(p.omitted, n.Entry)
+				omit(n.Path, n.Reason)
 			case n.Kind == tree.Absent || look.wanted != nil && !look.wanted(n):
-			case len(p.send) == tree.MaxEntries:
+			case len(p.send)+len(p.needs) == tree.MaxEntries:
 				return errTooMany
+			case p.withholds(n, s, place):
+				omit(n.Path, looksSecret)
 			default:
-				p.add(n, s, place)
+				p.send = append(p.send, &planned{path: n.Path, target: n.Target, size: n.Size, time: n.Time, stamp: n.Stamp, mode: n.Mode, kind: n.Kind})
 			}
 			return nil
 		},
@@ -139,19 +177,17 @@ func (s *source) plan(ctx context.Context, place *hostpath.Place, root tree.Dir,
 	return p, err
 }
 
-// add applies the rule for secret files.
-func (p *plan) add(n *tree.Node, s *source, place *hostpath.Place) {
+// withholds applies the rule for secret files, and notes one that an approval would release.
+func (p *plan) withholds(n *tree.Node, s *source, place *hostpath.Place) bool {
 	if s.tracked[n.Path] || !isSecret(n) {
-		p.send = append(p.send, n.Entry)
-		return
+		return false
 	}
 	if s.filter.Includes(n.Path) {
 		path := place.Path(n.Path)
 		if place.Rules.Named(path) {
-			p.send = append(p.send, n.Entry)
-			return
+			return false
 		}
 		p.needs = append(p.needs, hostpath.RefusedError{Path: path, Reason: looksSecret})
 	}
-	p.omitted = append(p.omitted, tree.Entry{Path: n.Path, Reason: looksSecret})
+	return true
 }

@@ -81,13 +81,13 @@ func (p *push) uploadFolder(ctx context.Context, place *hostpath.Place, req Uplo
 		return err
 	}
 	res.Path = GuestPath(req.To)
-	p.origin, p.entries = p.base.Origin(base.Origin{Host: req.From.Path, Guest: res.Path, Rules: source.rules}), plan.send
+	p.origin, p.entries = p.base.Origin(base.Origin{Host: req.From.Path, Guest: res.Path, Rules: source.rules}), plan.takeEntries(nil)
 	if err := p.runFirst(ctx); err != nil {
 		return err
 	}
 	res.count(p.entries)
-	res.listOmitted(source, plan)
-	return p.sendRepository(ctx, source, place.Rules, plan, res)
+	res.Skipped.addAll(plan.skipped)
+	return p.sendRepository(ctx, source, place.Rules, plan.omitted, res)
 }
 
 // runFirst is run for all that a caller has named. A folder must exist in the guest even if it is empty.
@@ -117,14 +117,6 @@ func (r *Result) count(sent []tree.Entry) {
 			r.Skipped.add(e.Path, e.Reason)
 		case e.Kind == tree.File || e.Kind == tree.Link:
 			r.Files, r.Bytes = r.Files+1, r.Bytes+e.Size
-		}
-	}
-}
-
-func (r *Result) listOmitted(s *source, plan plan) {
-	for _, e := range plan.omitted {
-		if e.Path != ".git" || !s.isRepository() {
-			r.Skipped.add(e.Path, e.Reason)
 		}
 	}
 }
