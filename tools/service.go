@@ -33,6 +33,7 @@ type Result struct {
 	Text       string
 	Structured json.RawMessage // nil for some tools, and for an error
 	IsError    bool
+	Unfinished bool // the call goes on in the server, as the job that the result names
 	Attachments
 }
 
@@ -87,8 +88,11 @@ func (s *Service) Call(ctx context.Context, tool Tool, arguments json.RawMessage
 		name, err := s.tasks.add(t)
 		if err != nil {
 			cancel()
+			return render(nil, err, advice.Take()).masked(secrets)
 		}
-		return render(continuing{Job: name, Step: t.lastStep()}, err, append(advice.Take(), followJob(name))).masked(secrets)
+		res := render(continuing{Job: name, Step: t.lastStep()}, nil, append(advice.Take(), followJob(name)))
+		res.Unfinished = true
+		return res.masked(secrets)
 	}
 }
 

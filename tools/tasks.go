@@ -136,7 +136,8 @@ func (tt *taskTable) add(t *task) (name string, _ error) {
 	if len(tt.tasks) == maxTasks {
 		ended := slices.IndexFunc(tt.tasks, func(t *task) bool { return !t.running() })
 		if ended < 0 {
-			return "", fmt.Errorf("the call was stopped because %d slow ones are running, which is the limit; wait for those", maxTasks)
+			return "", fmt.Errorf("the call outlasted reply_within and was stopped, perhaps part way: %d earlier calls are still going on as jobs, "+
+				"which is the limit; wait for some with `logs`, or `kill` them, and call again", maxTasks)
 		}
 		tt.tasks = slices.Delete(tt.tasks, ended, ended+1)
 	}

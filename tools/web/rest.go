@@ -1,7 +1,6 @@
 package web
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/tools"
 	"sandbox-mcp/tools/toolsets"
 )
@@ -172,7 +170,7 @@ func writeResult(w http.ResponseWriter, res tools.Result, arguments json.RawMess
 		}
 		members[picturesMember] = jsonLine(pictures)
 		return writeJSON(w, members)
-	case bytes.HasPrefix(res.Structured, []byte(`{"job":"`+wire.TaskPrefix)):
+	case res.Unfinished:
 		writeBody(w, http.StatusAccepted, "application/json", append(res.Structured, '\n'))
 	default:
 		writeBody(w, http.StatusOK, "application/json", append(res.Structured, '\n'))
