@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"sandbox-mcp/internal/secret"
 )
 
 const maxSubject = 2000
@@ -49,6 +51,12 @@ type Event struct {
 // IsCommand reports whether the event is something that was run.
 func (e Event) IsCommand() bool {
 	return e.Kind == Exec || e.Kind == Job || e.Kind == Install || e.Kind == Clone
+}
+
+// Masked returns the event with the secrets in its text replaced by their markers.
+func (e Event) Masked(secrets *secret.Set) Event {
+	e.Subject, e.Detail = secrets.Mask(e.Subject), secrets.Mask(e.Detail)
+	return e
 }
 
 // Log is safe for concurrent use.

@@ -32,7 +32,7 @@ func auditCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				event.Subject, event.Detail = secrets.Mask(event.Subject), secrets.Mask(event.Detail)
+				event = event.Masked(secrets)
 				if asJSON {
 					return printJSON(event)
 				}

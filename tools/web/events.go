@@ -75,8 +75,7 @@ func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
-		event.Subject, event.Detail = secrets.Mask(event.Subject), secrets.Mask(event.Detail)
-		return response.send(fmt.Appendf(nil, "id: %d\ndata: %s\n", event.Time.UnixNano(), jsonLine(event)))
+		return response.send(fmt.Appendf(nil, "id: %d\ndata: %s\n", event.Time.UnixNano(), jsonLine(event.Masked(secrets))))
 	})
 	if !response.end() {
 		return err

@@ -34,11 +34,10 @@ func Tools() []tools.Tool {
 
 // record masks an event and appends it to the audit log.
 func record(ctx context.Context, s *tools.Service, event audit.Event) error {
-	secrets := tools.SecretsOf(ctx)
-	event.Kind, event.Subject, event.Detail = audit.Host, secrets.Mask(event.Subject), secrets.Mask(event.Detail)
+	event.Kind = audit.Host
 	log := s.Audit()
 	defer log.Close()
-	return log.Append(event)
+	return log.Append(event.Masked(tools.SecretsOf(ctx)))
 }
 
 // recordOutcome is record for what has happened already. A call that waits for an answer has no outcome yet.
