@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,7 +25,7 @@ func pictureClaiming(width, height uint16) string {
 // TestSlowJustPastEachLimit has the limits in docs/ that one call passes and no other test tries. Each case
 // goes as far as is allowed, if that is cheap, and returns the call that goes one further.
 func TestSlowJustPastEachLimit(t *testing.T) {
-	c := connect(t, busybox.project(t).With("SANDBOX_MCP_TOOLSETS=core,graph,host"))
+	c := connect(t, busybox.project(t).With("SANDBOX_MCP_TOOLSETS=core,graph,host,desktop,web"))
 	repeated := func(tool string, limit int, nth func(int) args) func(*testing.T) toolCall {
 		return func(t *testing.T) toolCall {
 			for i := range limit {
@@ -72,6 +73,16 @@ func TestSlowJustPastEachLimit(t *testing.T) {
 			return toolCall{"upload", args{"local_path": "secrets", "include": []string{".env"}}}
 		}},
 		{"a command on the host", "16385 bytes.*16 KiB", after("true", "host_exec", hostArgv("true", strings.Repeat("x", 16<<10-len("true ")+1)))},
+		{"text to type", "10000 characters", func(t *testing.T) toolCall {
+			text := strings.Repeat("é", 10_000)
+			c.refuses(t, "input", args{"action": "type", "text": text}, "lacks xvfb") // so the text has passed
+			return toolCall{"input", args{"action": "type", "text": text + "é"}}
+		}},
+		{"levels of a build's source", "256 folders deep", func(t *testing.T) toolCall {
+			c.onHost(t, "mkdir -p nested/"+strings.Repeat("d/", 257))
+			return toolCall{"build_image", args{"name": "deep", "containerfile": "FROM scratch\nCOPY . /", "context": "nested"}}
+		}},
+		{"search results", "limit.*30", after("true", "web_search", args{"query": "a", "limit": 31})},
 		{"a step's outputs", "64", after("true", "run_graph", graphOf(graphStep{ID: "a", Command: "true", Outputs: strings.Fields(c.sh(t, "seq 65"))}))},
 		{"a Containerfile's bytes", "1 MiB", after("true", "build_image", args{"name": "long", "containerfile": "FROM scratch\n#" + strings.Repeat("x", 1<<20-13)})},
 		{"a Containerfile's instructions", "2,?000", after("true", "build_image", args{"name": "many", "containerfile": "FROM scratch\n" + strings.Repeat("ENV a=b\n", 2000)})},
@@ -99,6 +110,12 @@ func TestSlowJustPastEachLimit(t *testing.T) {
 		made := runArtifacts(t, c.call(t, "run", args{"code": "for i in $(seq 8); do dd if=/dev/null of=$i bs=1M seek=32; done; printf x >9"}))
 		made = slices.DeleteFunc(made, func(a runArtifact) bool { return a.URI == "" })
 		equal(t, "artifacts kept, of 256 MiB and a byte", len(made), 8)
+	})
+	t.Run("a run's pictures", func(t *testing.T) {
+		const dot = "R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAkQBADs="
+		r := c.call(t, "run", args{"code": write(dot) + "; for i in $(seq 8); do cp picture.gif $i.gif; done"})
+		equal(t, "pictures shown, of 9", len(r.Pictures), 8)
+		noted(t, r, "first 8 pictures")
 	})
 	t.Run("the lines of a diff", func(t *testing.T) {
 		c.onHost(t, "mkdir diffed")
@@ -132,4 +149,35 @@ func TestSlowJustPastEachLimit(t *testing.T) {
 		}
 	})
 	c.withinMemory(t)
+}
+
+func TestSlowTooLongADiffForTheDashboard(t *testing.T) {
+	const limit = 4 << 20
+	c, _ := httpServe(t, busybox.project(t))
+	c.call(t, "upload", args{"local_path": "."})
+	withLineOf := func(length int) (size int, cut bool) {
+		c.call(t, "exec", args{"command": fmt.Sprintf(`head -c %d /dev/zero | tr '\0' x >line`, length)})
+		shown := decode[struct {
+			Diff string
+			Cut  bool
+		}](t, c.expect(t, http.StatusOK, "GET /v1/views/changes", ""))
+		return len(shown.Diff), shown.Cut
+	}
+	size, _ := withLineOf(1)
+	longest := limit - (size - 1)
+	size, cut := withLineOf(longest)
+	equal(t, "bytes shown at the limit", size, limit)
+	equal(t, "cut at the limit", cut, false)
+	_, cut = withLineOf(longest + 1)
+	equal(t, "cut past the limit", cut, true)
+}
+
+// Files that are moved into a volume take no more of the file system, like those written while others are deleted.
+func TestSlowDiskFillsUnseen(t *testing.T) {
+	c := connect(t, host.project(t).With(limitsSettings...))
+	c.onHost(t, "mkdir hidden; fallocate -l 150M hidden/a; fallocate -l 150M hidden/b")
+	c.sh(t, "head -c 2M /dev/zero >growing")
+	c.call(t, "stats", nil) // which measures
+	c.onHost(t, fmt.Sprintf(`mv hidden "$(dirname "$(find %q -name growing)")"`, c.home.Dir))
+	noted(t, c.fails(t, "for i in $(seq 1500); do head -c 4K /dev/zero >>growing || exit; sleep 0.02; done"), "disk is full")
 }
