@@ -128,7 +128,7 @@ func loadRound(t *testing.T, c *client, i int) error {
 		args       args
 	}{
 		{path, "write_file", args{"path": path, "content": "old"}},
-		{"Replaced 1", "edit_file", args{"path": path, "old": "old", "new": text}},
+		{"Replaced 1 occurrence", "edit_file", args{"path": path, "old": "old", "new": text}},
 		{text, "read_file", args{"path": path}},
 		{text, "exec", args{"command": "echo '" + text + "'"}},
 		{text, "exec", args{"command": "cat " + path + " && rm " + path}},

@@ -37,7 +37,7 @@ var transferSteps = steps{
 		noted(t, c.call(t, "download", args{"sandbox_path": "/workspace/over", "local_path": "over", "overwrite": true}), "sandbox-mcp undo")
 		c.onHost(t, "echo mine >>over/b")
 		_, err := c.home.Run("undo")
-		matches(t, err.Error(), "1 of 3 paths were left alone")
+		matches(t, err.Error(), "left 1 of 3 paths alone")
 		equal(t, "content", c.onHost(t, "cat over/a over/b"), "old\nnew\nmine")
 	}},
 	{"nothing special reaches the host", func(t *testing.T, c *client) {

@@ -8,6 +8,7 @@ import (
 	"sandbox-mcp/internal/build"
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/hostpath"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/sandbox"
 )
 
@@ -26,7 +27,7 @@ type buildImageOutput struct {
 }
 
 func (o buildImageOutput) Text() string {
-	return fmt.Sprintf("Built %s (%v): %d steps run, %d cached. Start it with `create` or `restore`.", o.Name, config.Size(o.Size), o.StepsRun, o.StepsCached)
+	return fmt.Sprintf("Built %s (%v): %s run, %d cached. Start it with `create` or `restore`.", o.Name, config.Size(o.Size), plural.Of(o.StepsRun, "step"), o.StepsCached)
 }
 
 func buildImageTool(ctx context.Context, s *Service, in buildImageInput) (out buildImageOutput, err error) {

@@ -12,6 +12,7 @@ import (
 	"sandbox-mcp/internal/clip"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/picture"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox"
 )
@@ -41,7 +42,9 @@ type writeFileOutput struct {
 	Size int    `json:"size"`
 }
 
-func (o writeFileOutput) Text() string { return fmt.Sprintf("Wrote %d bytes to %s.", o.Size, o.Path) }
+func (o writeFileOutput) Text() string {
+	return fmt.Sprintf("Wrote %s to %s.", plural.Of(o.Size, "byte"), o.Path)
+}
 
 // DecodeContent returns the bytes that a tool was given to write.
 func DecodeContent(ctx context.Context, content, encoding string) ([]byte, error) {
@@ -73,7 +76,7 @@ type batchWriteOutput struct {
 	Count int `json:"count"`
 }
 
-func (o batchWriteOutput) Text() string { return fmt.Sprintf("Wrote %d files.", o.Count) }
+func (o batchWriteOutput) Text() string { return "Wrote " + plural.Of(o.Count, "file") + "." }
 
 func batchWriteTool(ctx context.Context, s *Service, in batchWriteInput) (batchWriteOutput, error) {
 	var files []wire.File
@@ -135,7 +138,7 @@ type editFileOutput struct {
 	Replaced int `json:"replaced"`
 }
 
-func (o editFileOutput) Text() string { return fmt.Sprintf("Replaced %d.", o.Replaced) }
+func (o editFileOutput) Text() string { return "Replaced " + plural.Of(o.Replaced, "occurrence") + "." }
 
 func editFileTool(ctx context.Context, s *Service, in editFileInput) (editFileOutput, error) {
 	if in.Old == "" {

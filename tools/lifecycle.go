@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sandbox-mcp/internal/config"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/sandbox"
 )
 
@@ -34,7 +35,7 @@ type summary struct{ sandbox.Summary }
 func (s summary) Text() string {
 	text := fmt.Sprintf("%s: %s, isolation %s (%s)", s.Name, s.State, s.Isolation, s.Driver)
 	if s.State != sandbox.Workspace {
-		text += fmt.Sprintf(", image %s, %d CPUs, %v", s.Image, s.CPUs, config.Size(s.Memory))
+		text += fmt.Sprintf(", image %s, %s, %v", s.Image, plural.Of(s.CPUs, "CPU"), config.Size(s.Memory))
 	}
 	if s.Parent != "" {
 		text += fmt.Sprintf(", a child of %s that ends in %v", s.Parent, max(0, time.Until(*s.Expires)).Round(time.Second))

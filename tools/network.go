@@ -11,6 +11,7 @@ import (
 
 	"sandbox-mcp/internal/egress/rule"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/sandbox/keeper"
@@ -105,7 +106,7 @@ type contact struct {
 }
 
 func (c contact) Text() string {
-	return strings.TrimSpace(fmt.Sprintf("%s from %s, %d times %s", c.label, c.Sandbox, c.Count, c.Reason))
+	return strings.TrimSpace(fmt.Sprintf("%s from %s, %s %s", c.label, c.Sandbox, plural.Of(c.Count, "time"), c.Reason))
 }
 
 type namedForward struct {
@@ -133,8 +134,9 @@ type networkInfoOutput struct {
 }
 
 func (o networkInfoOutput) Text() string {
-	return fmt.Sprintf("Sandboxes reach each other as: %v\nAllowed: %v\nApproved: %v\nDenied: %v\nHost ports, at host%s: %v\n"+
-		"Forwards:\n%s\nReached:\n%s\nRefused:\n%s", o.Addresses, o.Policy.Allow, o.Policy.Approved, o.Policy.Deny, keeper.PeerSuffix, o.Policy.HostPorts,
+	return fmt.Sprintf("Sandboxes reach each other as: %s\nAllowed: %s\nApproved: %s\nDenied: %s\nHost ports, at host%s: %s\n"+
+		"Forwards:\n%s\nReached:\n%s\nRefused:\n%s",
+		commas(o.Addresses), commas(o.Policy.Allow), commas(o.Policy.Approved), commas(o.Policy.Deny), keeper.PeerSuffix, commas(o.Policy.HostPorts),
 		lines(o.Forwards, "none"), lines(o.Reached, "none"), lines(o.Refused, "none"))
 }
 
@@ -155,7 +157,7 @@ func networkInfoTool(ctx context.Context, s *Service, _ struct{}) (networkInfoOu
 		}
 		out.Addresses = append(out.Addresses, box.Name+keeper.PeerSuffix)
 		if own := s.Config.NetworkFor(box.Name); fmt.Sprint(own) != fmt.Sprint(policy) {
-			notes.Addf(ctx, "%s has a policy of its own: allow %v, deny %v, host ports %v.", box.Name, own.Allow, own.Deny, own.HostPorts)
+			notes.Addf(ctx, "%s has a policy of its own: allow %s; deny %s; host ports %s.", box.Name, commas(own.Allow), commas(own.Deny), commas(own.HostPorts))
 		}
 		out.addTraffic(ctx, s, box.Name)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/state"
@@ -56,7 +57,7 @@ type unexposeOutput struct {
 }
 
 func (o unexposeOutput) Text() string {
-	return fmt.Sprintf("Closed the forward, which had served %d connections.", o.Connections)
+	return fmt.Sprintf("Closed the forward, which had served %s.", plural.Of(o.Connections, "connection"))
 }
 
 func unexposeTool(ctx context.Context, s *Service, in unexposeInput) (unexposeOutput, error) {

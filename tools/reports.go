@@ -37,6 +37,18 @@ func lines[T Reply](items []T, none string) string {
 	return strings.Join(text, "\n")
 }
 
+// commas lists items within a line.
+func commas[T string | int](items []T) string {
+	if len(items) == 0 {
+		return "none"
+	}
+	text := make([]string, len(items))
+	for i, item := range items {
+		text[i] = fmt.Sprint(item)
+	}
+	return strings.Join(text, ", ")
+}
+
 type listOutput struct {
 	Sandboxes []summary `json:"sandboxes"`
 }
@@ -97,7 +109,7 @@ func statusTool(ctx context.Context, s *Service, _ struct{}) (out statusOutput, 
 		return out, err
 	}
 	if len(info.Caveats) > 0 {
-		notes.Addf(ctx, "With this isolation, %s.", strings.Join(info.Caveats, "; "))
+		notes.Addf(ctx, "About this isolation: %s.", strings.Join(info.Caveats, "; "))
 	}
 	out = statusOutput{Isolation: driver.Isolation(), Driver: driver, Accelerated: info.Accelerated, Project: s.Dir}
 	if out.Limits = info.Limits; driver.Isolation() == config.VM {

@@ -7,6 +7,7 @@ import (
 
 	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/internal/transfer"
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/sandbox/keeper"
@@ -66,7 +67,7 @@ type applyOutput struct {
 }
 
 func (o applyOutput) Text() string {
-	return fmt.Sprintf("Applied %d changes to the host.%s", o.Count, o.lines)
+	return fmt.Sprintf("Applied %s to the host.%s", plural.Of(o.Count, "change"), o.lines)
 }
 
 func applyTool(ctx context.Context, s *Service, in applyInput) (out applyOutput, err error) {

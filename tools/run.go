@@ -15,6 +15,7 @@ import (
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/picture"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox/keeper"
 )
@@ -40,7 +41,7 @@ func (o runOutput) Text() string {
 		text = withLine(text, "[artifacts]")
 	}
 	for _, file := range o.Artifacts {
-		text = withLine(text, strings.TrimSpace(fmt.Sprintf("%q %d bytes sha256:%s %s", file.Path, file.Size, file.SHA256, file.URI)))
+		text = withLine(text, strings.TrimSpace(fmt.Sprintf("%q %s sha256:%s %s", file.Path, plural.Of(file.Size, "byte"), file.SHA256, file.URI)))
 	}
 	return text
 }
@@ -114,8 +115,8 @@ func (s *Service) collect(ctx context.Context, box wire.Caller, req wire.Collect
 	}
 	res, err := wire.Collect.Result(stream)
 	if res.Omitted > 0 {
-		notes.Addf(ctx, "%d more files are not listed: the limits are %d files and %v. Pack them into one archive, or use `exec` and `download`.",
-			res.Omitted, wire.MaxCollectedFiles, config.Size(wire.MaxCollectedBytes))
+		notes.Addf(ctx, "The list leaves out %s: the limits are %d files and %v. Pack them into one archive, or use `exec` and `download`.",
+			plural.Of(res.Omitted, "more file"), wire.MaxCollectedFiles, config.Size(wire.MaxCollectedBytes))
 	}
 	return files, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/internal/transfer"
 	"sandbox-mcp/internal/tree"
 	"sandbox-mcp/internal/wire"
@@ -44,7 +45,7 @@ type transferOutput struct {
 }
 
 func (o transferOutput) Text() string {
-	text := fmt.Sprintf("Copied %d files (%d bytes) to %s.", o.Files, o.Bytes, o.Path)
+	text := fmt.Sprintf("Copied %s (%s) to %s.", plural.Of(o.Files, "file"), plural.Of(o.Bytes, "byte"), o.Path)
 	if o.SHA256 != "" {
 		text += " SHA-256: " + o.SHA256
 	}
@@ -140,7 +141,7 @@ type syncStopOutput struct {
 }
 
 func (o syncStopOutput) Text() string {
-	return fmt.Sprintf("The sync has ended. It had sent %d files since its sandbox started.", o.Files)
+	return fmt.Sprintf("The sync has ended. It had sent %s since its sandbox started.", plural.Of(o.Files, "file"))
 }
 
 func syncStopTool(ctx context.Context, s *Service, in syncStopInput) (syncStopOutput, error) {

@@ -15,6 +15,7 @@ import (
 	"sandbox-mcp/internal/build"
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/containerfile"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/sandbox"
 )
 
@@ -78,7 +79,7 @@ func (o *buildOptions) run(ctx context.Context, p *sandbox.Project, args []strin
 	}
 	built, err := p.BuildImage(ctx, o.BuildRequest)
 	if err == nil {
-		printText(fmt.Sprintf("Built %s (%v): %d steps run, %d cached.", built.Name, config.Size(built.Size), built.Ran, built.Cached))
+		printText(fmt.Sprintf("Built %s (%v): %s run, %d cached.", built.Name, config.Size(built.Size), plural.Of(built.Ran, "step"), built.Cached))
 	}
 	return err
 }

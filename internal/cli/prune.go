@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sandbox-mcp/internal/config"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/sandbox"
 )
 
@@ -43,7 +44,7 @@ func pruneLeftovers(ctx context.Context, p *sandbox.Project, yes bool) error {
 	}
 	printTable(rows...)
 	if !yes {
-		if yes, err = confirm(ctx, os.Stdin, os.Stderr, fmt.Sprintf("Remove these %d for good?", len(leftovers))); err != nil {
+		if yes, err = confirm(ctx, os.Stdin, os.Stderr, fmt.Sprintf("Remove %s for good?", plural.Of(len(leftovers), "leftover"))); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sandbox-mcp/internal/audit"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/sandbox"
 )
 
@@ -62,10 +63,10 @@ func undoLast(ctx context.Context, p *sandbox.Project) error {
 	log := p.Audit()
 	defer log.Close()
 	if err == nil {
-		err = log.Append(audit.Event{Kind: audit.Files, Subject: "undo " + past.Label, Detail: fmt.Sprintf("%d paths, %d left alone", len(outcomes), left)})
+		err = log.Append(audit.Event{Kind: audit.Files, Subject: "undo " + past.Label, Detail: fmt.Sprintf("%s, %d left alone", plural.Of(len(outcomes), "path"), left)})
 	}
 	if err == nil && left > 0 {
-		return fmt.Errorf("%d of %d paths were left alone", left, len(outcomes))
+		return fmt.Errorf("it left %d of %s alone", left, plural.Of(len(outcomes), "path"))
 	}
 	return err
 }

@@ -15,6 +15,7 @@ import (
 	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/inside"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/internal/progress"
 	"sandbox-mcp/internal/transfer/base"
 	"sandbox-mcp/internal/tree"
@@ -65,7 +66,7 @@ func (w *Workspace) Apply(ctx context.Context, req ApplyRequest) (Result, error)
 	reviewed := len(a.shown)
 	for _, group := range byOrigin(changes) {
 		if err = a.carry(ctx, group); err != nil {
-			err = fmt.Errorf("apply stopped after %d files, which `sandbox-mcp undo` takes back: %w", a.Applied.Count, explainLimit(err))
+			err = fmt.Errorf("apply stopped after %s, which `sandbox-mcp undo` takes back: %w", plural.Of(a.Applied.Count, "file"), explainLimit(err))
 			break
 		}
 	}

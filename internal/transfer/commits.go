@@ -14,6 +14,7 @@ import (
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/internal/transfer/base"
 	"sandbox-mcp/internal/transfer/hostgit"
 	"sandbox-mcp/internal/wire"
@@ -59,7 +60,7 @@ func (w *Workspace) applyCommits(ctx context.Context, req ApplyRequest) (res Res
 	case commits == 0:
 		notes.Addf(ctx, "The sandbox's HEAD has no commit that the host lacks. Commit there first, or call `apply` without `commits`.")
 	default:
-		res.Applied.add(branch, fmt.Sprintf("a branch in %s, with %d new commits", origin.Host, commits))
+		res.Applied.add(branch, fmt.Sprintf("a branch in %s, with %s", origin.Host, plural.Of(commits, "new commit")))
 		notes.Addf(ctx, "The host's work tree is untouched; the user can review the branch and run `git merge %s`. Uncommitted changes are not on it.", branch)
 	}
 	return res, nil

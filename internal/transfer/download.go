@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandbox-mcp/internal/hostpath"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/internal/progress"
 	"sandbox-mcp/internal/sched"
 	"sandbox-mcp/internal/transfer/hostgit"
@@ -194,6 +195,6 @@ func (d *download) outcome() error {
 	if d.existing.Count == 0 {
 		return nil
 	}
-	return fmt.Errorf("%d files were written, but %d exist on the host and were left alone (%s); set `overwrite` to replace them, or give another local_path",
-		d.Files, d.existing.Count, d.existing.Names())
+	return fmt.Errorf("it wrote %s, but left alone %d that the host already has (%s); set `overwrite`, or give another local_path",
+		plural.Of(d.Files, "file"), d.existing.Count, d.existing.Names())
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/internal/transfer/base"
 	"sandbox-mcp/internal/tree"
 )
@@ -111,7 +112,7 @@ func endOfName(name string) string {
 
 func (p *patch) finish() []byte {
 	if p.stat && p.files > 0 {
-		fmt.Fprintf(&p.out, "%d changed, %d lines added, %d removed\n", p.files, p.added, p.removed)
+		fmt.Fprintf(&p.out, "%d changed, %s added, %d removed\n", p.files, plural.Of(p.added, "line"), p.removed)
 	}
 	return p.out.Bytes()
 }

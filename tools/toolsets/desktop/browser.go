@@ -13,6 +13,7 @@ import (
 
 	"sandbox-mcp/internal/clip"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox"
 	"sandbox-mcp/sandbox/keeper"
@@ -177,7 +178,7 @@ func console(ctx context.Context, page *devtools.Page, onlyErrors bool, size int
 		lines, omitted = lines[1:], omitted+1
 	}
 	if omitted > 0 {
-		notes.Addf(ctx, "%d earlier messages are left out.", omitted)
+		notes.Addf(ctx, "This leaves out %s.", plural.Of(omitted, "earlier message"))
 	}
 	return cmp.Or(strings.Join(lines, "\n"), "None since the page loaded."), err
 }

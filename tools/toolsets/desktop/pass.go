@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/tools"
 	"sandbox-mcp/tools/toolsets/desktop/devtools"
 )
@@ -59,7 +60,7 @@ func (in browserInput) pass(ctx context.Context, s *tools.Service, b devtools.Br
 	for _, event := range slices.Backward(events) {
 		line, _ := json.Marshal(event) // it came as JSON
 		if room -= len(line) + 1; room < 0 {
-			notes.Addf(ctx, "%d earlier events are left out.", len(events)-len(lines))
+			notes.Addf(ctx, "This leaves out %s.", plural.Of(len(events)-len(lines), "earlier event"))
 			break
 		}
 		lines = append(lines, string(line))

@@ -11,6 +11,7 @@ import (
 
 	"sandbox-mcp/internal/clip"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/tools"
 )
 
@@ -89,7 +90,7 @@ func (o output) Text() string {
 			lines = append(lines, "[output] "+path)
 		}
 	}
-	summary := fmt.Sprintf("Graph %s in %.1f s: %d of %d steps succeeded", o.State, o.DurationMS/1000, len(byState[succeeded]), len(o.Steps))
+	summary := fmt.Sprintf("Graph %s in %.1f s: %d of %s succeeded", o.State, o.DurationMS/1000, len(byState[succeeded]), plural.Of(len(o.Steps), "step"))
 	for _, other := range []state{failed, skipped, cancelled} {
 		if ids := byState[other]; ids != nil {
 			summary += fmt.Sprintf("; %s: %s", other, strings.Join(ids, ", "))

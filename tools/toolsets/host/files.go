@@ -11,6 +11,7 @@ import (
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/internal/transfer"
 	"sandbox-mcp/internal/tree"
 	"sandbox-mcp/internal/undo"
@@ -21,7 +22,7 @@ import (
 // usePath is Service.WithHostPath with an audit event, which starts with verb.
 func usePath(ctx context.Context, s *tools.Service, verb, path string, access hostpath.Access, purpose string, use func(hostpath.Grant) (transfer.Result, error)) (transfer.Result, error) {
 	res, err := s.WithHostPath(ctx, path, access, purpose, use)
-	recordOutcome(ctx, s, audit.Event{Subject: verb + " " + cmp.Or(res.Path, path), Detail: fmt.Sprintf("%d files, %d bytes", res.Files, res.Bytes)}, err)
+	recordOutcome(ctx, s, audit.Event{Subject: verb + " " + cmp.Or(res.Path, path), Detail: plural.Of(res.Files, "file") + ", " + plural.Of(res.Bytes, "byte")}, err)
 	return res, err
 }
 
@@ -55,7 +56,7 @@ type writeOutput struct {
 }
 
 func (o writeOutput) Text() string {
-	return fmt.Sprintf("Wrote %d bytes to %s. The user can take that back with `sandbox-mcp undo`.", o.Size, o.Path)
+	return fmt.Sprintf("Wrote %s to %s. The user can take that back with `sandbox-mcp undo`.", plural.Of(o.Size, "byte"), o.Path)
 }
 
 func writeFile(ctx context.Context, s *tools.Service, in writeInput) (writeOutput, error) {
@@ -64,7 +65,7 @@ func writeFile(ctx context.Context, s *tools.Service, in writeInput) (writeOutpu
 		return writeOutput{}, err
 	}
 	// The purpose is part of what an answer is bound to, so the digest binds it to this content.
-	purpose := fmt.Sprintf("to give it %d bytes (SHA-256 %x) that start %.200q", len(content), sha256.Sum256(content), content)
+	purpose := fmt.Sprintf("to give it %s (SHA-256 %x), starting %.200q", plural.Of(len(content), "byte"), sha256.Sum256(content), content)
 	res, err := usePath(ctx, s, "write", in.Path, hostpath.Write, purpose, func(to hostpath.Grant) (transfer.Result, error) {
 		return transfer.WriteHostFile(ctx, to, content, &undo.Operation{Store: s.Undo(), Label: fmt.Sprintf("host_file_write of %q", to.Path)})
 	})
@@ -99,7 +100,7 @@ type listOutput struct {
 }
 
 func (o listOutput) Text() string {
-	lines := []string{fmt.Sprintf("%s has %d entries.", o.Path, o.Total)}
+	lines := []string{fmt.Sprintf("%s has %s.", o.Path, plural.Of(o.Total, "entry"))}
 	for _, e := range o.Entries {
 		lines = append(lines, e.String())
 	}
