@@ -115,7 +115,7 @@ func TestSlowJustPastEachLimit(t *testing.T) {
 		const dot = "R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAkQBADs="
 		r := c.call(t, "run", args{"code": write(dot) + "; for i in $(seq 8); do cp picture.gif $i.gif; done"})
 		equal(t, "pictures shown, of 9", len(r.Pictures), 8)
-		noted(t, r, "first 8 pictures")
+		matches(t, r.Text, "first 8 pictures")
 	})
 	t.Run("the lines of a diff", func(t *testing.T) {
 		c.onHost(t, "mkdir diffed")
