@@ -80,7 +80,7 @@ var reserved = []struct {
 }
 
 var (
-	inAgent = ours("guestagent", "shell", "internal/wire", "internal/tree", "internal/clip", "internal/notes", "internal/sched", "internal/inside")
+	inAgent = ours("guestagent", "shell", "internal/wire", "internal/tree", "internal/clip", "internal/notes", "internal/sched", "internal/inside", "internal/accept")
 	// agentLibraries is all that the agent may import from other modules.
 	agentLibraries = trees{
 		"golang.org/x/sys", "github.com/creack/pty", "github.com/hashicorp/yamux", "github.com/mdlayher/vsock",

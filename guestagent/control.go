@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandbox-mcp/guestagent/boot"
+	"sandbox-mcp/internal/accept"
 	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/wire"
 )
@@ -63,7 +64,7 @@ func (a *agent) startControl() error {
 	if err != nil {
 		return err
 	}
-	go a.acceptControl(listener)
+	go accept.Each(listener.AcceptUnix, a.carryControl)
 	go supplyProgram()
 	return os.Chmod(controlSocket, 0o666)
 }
@@ -105,22 +106,15 @@ func copySelf(path string) error {
 	return os.Rename(f.Name(), path)
 }
 
-// acceptControl opens one stream at a time, so the keeper's limit on them bounds the agent's work too.
-func (a *agent) acceptControl(listener *net.UnixListener) {
-	for {
-		c, err := listener.AcceptUnix()
-		if err != nil { // out of descriptors, for now
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		s, err := wire.Control.Open(context.Background(), a.keeper, wire.None{})
-		if err == nil {
-			go s.Join(controlConn{c})
-			continue
-		}
-		_ = json.NewEncoder(c).Encode(wire.ControlReply{Error: &wire.ControlError{Message: err.Error()}}) // the caller may have gone
-		c.Close()
+// carryControl returns only once the stream is open, so the keeper's limit on streams bounds the agent's work too.
+func (a *agent) carryControl(c *net.UnixConn) {
+	s, err := wire.Control.Open(context.Background(), a.keeper, wire.None{})
+	if err == nil {
+		go s.Join(controlConn{c})
+		return
 	}
+	_ = json.NewEncoder(c).Encode(wire.ControlReply{Error: &wire.ControlError{Message: err.Error()}}) // the caller may have gone
+	c.Close()
 }
 
 // controlConn tells a caller that has gone, whose request should stop, from one that has only ended its input.

@@ -8,7 +8,8 @@ import (
 	"net"
 	"sync"
 	"syscall"
-	"time"
+
+	"sandbox-mcp/internal/accept"
 )
 
 // MaxConnections bounds those open at once on a forward; more wait their turn.
@@ -19,7 +20,6 @@ type Forward struct {
 	Port int
 
 	listeners []*net.TCPListener
-	slots     chan struct{}
 
 	mu     sync.Mutex
 	open   map[*net.TCPConn]struct{} // nil once closed
@@ -41,12 +41,16 @@ func Listen(port int, carry func(*net.TCPConn)) (*Forward, error) {
 	case err != nil:
 		return nil, err
 	}
-	f := &Forward{
-		Port: listeners[0].Addr().(*net.TCPAddr).Port, listeners: listeners,
-		slots: make(chan struct{}, MaxConnections), open: map[*net.TCPConn]struct{}{},
-	}
+	f := &Forward{Port: listeners[0].Addr().(*net.TCPAddr).Port, listeners: listeners, open: map[*net.TCPConn]struct{}{}}
+	serve := accept.AtMost(MaxConnections, func(c *net.TCPConn) {
+		defer c.Close()
+		if f.track(c) {
+			defer f.untrack(c)
+			carry(c)
+		}
+	})
 	for _, l := range listeners {
-		go f.accept(l, carry)
+		go accept.Each(l.AcceptTCP, serve)
 	}
 	return f, nil
 }
@@ -65,28 +69,6 @@ func listenBoth(port int) ([]*net.TCPListener, error) {
 		return []*net.TCPListener{v4, v6}, nil
 	}
 	return []*net.TCPListener{v4}, nil // the host has no IPv6
-}
-
-func (f *Forward) accept(l *net.TCPListener, carry func(*net.TCPConn)) {
-	for {
-		c, err := l.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil { // out of descriptors, for now
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		f.slots <- struct{}{}
-		go func() {
-			defer func() { <-f.slots }()
-			defer c.Close()
-			if f.track(c) {
-				defer f.untrack(c)
-				carry(c)
-			}
-		}()
-	}
 }
 
 func (f *Forward) track(c *net.TCPConn) bool {

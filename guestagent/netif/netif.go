@@ -12,11 +12,11 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"sandbox-mcp/guestagent/boot"
+	"sandbox-mcp/internal/accept"
 	"sandbox-mcp/internal/sched"
 	"sandbox-mcp/internal/wire"
 )
@@ -32,7 +32,6 @@ var (
 type network struct {
 	keeper wire.Caller
 	names  names
-	slots  chan struct{}
 }
 
 // Start sets the network up, and serves it for as long as the agent runs.
@@ -48,28 +47,17 @@ func Start(keeper wire.Caller) error {
 	if err != nil {
 		return err
 	}
-	n := &network{keeper: keeper, slots: make(chan struct{}, wire.MaxConnections)}
+	n := &network{keeper: keeper}
 	go n.serveDNS(queries)
-	go n.serveTCP(caught)
+	go accept.Each(caught.AcceptTCP, accept.AtMost(wire.MaxConnections, n.carryOrReset))
 	return nil
 }
 
-func (n *network) serveTCP(caught *net.TCPListener) {
-	for {
-		c, err := caught.AcceptTCP()
-		if err != nil { // out of descriptors, for now
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		n.slots <- struct{}{}
-		go func() {
-			sched.Deepen()
-			defer func() { <-n.slots }()
-			if n.carry(c) != nil {
-				_ = c.SetLinger(0) // a reset, which programs report at once
-				c.Close()
-			}
-		}()
+func (n *network) carryOrReset(c *net.TCPConn) {
+	sched.Deepen()
+	if n.carry(c) != nil {
+		_ = c.SetLinger(0) // a reset, which programs report at once
+		c.Close()
 	}
 }
 

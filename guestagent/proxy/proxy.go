@@ -21,6 +21,7 @@ import (
 	"strings"
 	"time"
 
+	"sandbox-mcp/internal/accept"
 	"sandbox-mcp/internal/wire"
 )
 
@@ -37,7 +38,8 @@ type server struct {
 // Start serves for as long as the agent runs, and returns the variables that lead programs here.
 func Start(listener *net.TCPListener, keeper wire.Caller) (env []string) {
 	login := "sandbox:" + rand.Text()
-	go (&server{keeper: keeper, login: base64.StdEncoding.EncodeToString([]byte(login))}).serve(listener)
+	s := &server{keeper: keeper, login: base64.StdEncoding.EncodeToString([]byte(login))}
+	go accept.Each(listener.AcceptTCP, accept.AtMost(wire.MaxConnections, s.carry))
 	address, direct := "http://"+login+"@"+listener.Addr().String(), "localhost,127.0.0.1,::1,0.0.0.0"
 	return []string{
 		"http_proxy=" + address, "https_proxy=" + address, "no_proxy=" + direct,
@@ -46,27 +48,8 @@ func Start(listener *net.TCPListener, keeper wire.Caller) (env []string) {
 	}
 }
 
-func (s *server) serve(listener *net.TCPListener) {
-	slots := make(chan struct{}, wire.MaxConnections)
-	for {
-		c, err := listener.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil { // out of descriptors, for now
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		slots <- struct{}{}
-		go func() {
-			defer func() { <-slots }()
-			defer c.Close()
-			s.carry(c)
-		}()
-	}
-}
-
 func (s *server) carry(c *net.TCPConn) {
+	defer c.Close()
 	_ = c.SetReadDeadline(time.Now().Add(headPatience)) // a closed connection fails below
 	head := bufio.NewReader(io.LimitReader(c, maxHead))
 	req, err := readRequest(head)

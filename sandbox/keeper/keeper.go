@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"sandbox-mcp/internal/accept"
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/hostfs"
@@ -106,17 +107,7 @@ func (k *keeper) endIfUnclaimed(lease io.Reader) {
 
 func (k *keeper) serve(listener net.Listener) {
 	routes := k.routes()
-	for {
-		c, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil { // out of descriptors, for now
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		go routes.Serve(context.Background(), c)
-	}
+	accept.Each(listener.Accept, func(c net.Conn) { go routes.Serve(context.Background(), c) })
 }
 
 func (k *keeper) run(ctx context.Context, origin *Origin) error {
