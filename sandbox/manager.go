@@ -94,6 +94,7 @@ func (m *Manager) sweepLeftovers() {
 	go m.drivers.Collect() // an engine that is away must hold up nothing
 	dirs, _ := os.ReadDir(m.path("sandboxes"))
 	for _, entry := range dirs {
+		// The mark is read twice, since a spare may be claimed, used and stopped after the first look.
 		if dir := m.dir(entry.Name()); hostfs.Exists(dir.SpareMark()) && !dir.Running() && hostfs.Exists(dir.SpareMark()) {
 			_ = m.discard(string(dir))
 		}

@@ -180,15 +180,38 @@ func (d Dir) greet(ctx context.Context, c *net.UnixConn, identity *Identity) err
 	}
 }
 
-// askToStop reports whether no keeper goes on running.
-func (d Dir) askToStop(ctx context.Context, req stopRequest) bool {
+// ask makes one call on a connection of its own. It skips attach, so it waits for no boot and checks no protocol.
+func ask[Req, Res any](ctx context.Context, d Dir, op wire.Op[Req, Res], req Req) (res Res, _ error) {
 	c, err := hostfs.Dial(d.socket())
 	if err != nil {
-		return true
+		return res, ErrNotRunning
 	}
 	defer c.Close()
-	stops, err := stop.Call(ctx, wire.Over(c), req)
+	return op.Call(ctx, wire.Over(c), req)
+}
+
+// Plan asks the running keeper for its plan, whichever release it is of.
+func (d Dir) Plan(ctx context.Context) (Plan, error) { return ask(ctx, d, Describe, wire.None{}) }
+
+// askToStop reports whether no keeper goes on running.
+func (d Dir) askToStop(ctx context.Context, req stopRequest) bool {
+	stops, err := ask(ctx, d, stop, req)
 	return stops || err != nil
+}
+
+// Dismiss tells the keeper to stop, and does not wait.
+func (d Dir) Dismiss(ctx context.Context) { d.askToStop(ctx, stopRequest{}) }
+
+// Wait waits for a keeper that is ending. Unlike Stop it leaves a folder that has gone alone.
+func (d Dir) Wait(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, exitPatience)
+	defer cancel()
+	for d.Running() {
+		if time.Sleep(time.Millisecond); ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 // Stop stops the keeper, if there is one, and waits until nothing uses the volumes.

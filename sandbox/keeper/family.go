@@ -61,8 +61,8 @@ func (k *keeper) parent() (control.Parent, error) {
 	return k.family.asParent(*k.family.control.Load(), k.identity.Key, k.id())
 }
 
-// routeControl lets the guest use sandbox-ctl. The link that it calls on is all that says who it is.
-func (k *keeper) routeControl(m *wire.Mux) {
+// controlRoutes lets the guest use sandbox-ctl. The link that it calls on is all that says who it is.
+func (k *keeper) controlRoutes(m *wire.Mux) {
 	server := control.NewServer(k.parent)
 	wire.Control.Handle(m, func(ctx context.Context, _ wire.None, s *wire.Stream) (wire.None, error) {
 		return wire.None{}, server.Serve(ctx, s)
@@ -131,9 +131,6 @@ func (k *keeper) vanish() (bool, error) {
 // ErrVanished is ErrInterrupted for a child or a throwaway.
 var ErrVanished = errors.New("the sandbox ended during this call, and its files went with it")
 
-// Dismiss tells the keeper to stop, and does not wait.
-func (d Dir) Dismiss(ctx context.Context) { d.askToStop(ctx, stopRequest{}) }
-
 // interrupted is the outcome of a call whose machine ended under it.
 func (k *keeper) interrupted() error {
 	identity := k.family.settled.Load()
@@ -163,12 +160,7 @@ const granted wire.Op[wire.None, []string] = "granted"
 
 func (k *keeper) listGranted(ctx context.Context, _ wire.None) ([]string, error) {
 	if identity := k.family.settled.Load(); identity != nil && identity.Child != nil {
-		c, err := hostfs.Dial(k.sibling(identity.Child.ParentID).socket())
-		if err != nil {
-			return nil, err
-		}
-		defer c.Close()
-		return granted.Call(ctx, wire.Over(c), wire.None{})
+		return ask(ctx, k.sibling(identity.Child.ParentID), granted, wire.None{})
 	}
 	k.network.mu.Lock()
 	defer k.network.mu.Unlock()
@@ -180,6 +172,6 @@ func (k *keeper) familyRoutes(m *wire.Mux) {
 	load.Handle(m, k.load)
 	granted.Handle(m, k.listGranted)
 	m.HandleStream(string(wire.Collect), func(ctx context.Context, request []byte, caller *wire.Stream) ([]byte, error) {
-		return k.relayLayers(ctx, string(wire.Collect), request, caller)
+		return k.relayStream(ctx, string(wire.Collect), request, caller)
 	})
 }

@@ -175,12 +175,17 @@ func (k *keeper) attach(ctx context.Context, req attachRequest) (attachResult, e
 	return res, nil
 }
 
+// setIdentity needs adoption.
+func (k *keeper) setIdentity(identity *Identity) {
+	k.identity, k.store = identity, state.Open(identity.StateDir)
+	k.audit, k.secrets.store = audit.Open(string(identity.ProjectDir)), secret.Open(string(identity.ProjectDir))
+}
+
 // adopt makes the machine a sandbox, and tells the caller what its last run left behind.
 func (k *keeper) adopt(ctx context.Context, identity *Identity) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute) // it holds for every caller
 	defer cancel()
-	k.identity, k.store = identity, state.Open(identity.StateDir)
-	k.audit, k.secrets.store = audit.Open(string(identity.ProjectDir)), secret.Open(string(identity.ProjectDir))
+	k.setIdentity(identity)
 	os.Remove(k.dir.unusedMark())
 	if err := k.settle(ctx); err != nil {
 		return err

@@ -2,7 +2,6 @@ package keeper
 
 import (
 	"context"
-	"encoding/json"
 
 	"sandbox-mcp/internal/wire"
 )
@@ -16,32 +15,9 @@ func (k *keeper) layerRoutes(m *wire.Mux) {
 	}
 	for _, op := range streams {
 		m.HandleStream(op, func(ctx context.Context, request []byte, caller *wire.Stream) ([]byte, error) {
-			return tracked(k, false, func(ctx context.Context, request json.RawMessage) ([]byte, error) {
-				return k.relayLayers(ctx, op, request, caller)
+			return tracked(k, false, func(ctx context.Context, request []byte) ([]byte, error) {
+				return k.relayStream(ctx, op, request, caller)
 			})(ctx, request)
 		})
 	}
-}
-
-// relayLayers joins the caller to the agent until the agent's handler returns or the caller hangs up.
-func (k *keeper) relayLayers(ctx context.Context, op string, request []byte, caller *wire.Stream) ([]byte, error) {
-	guest, err := k.guest.Open(ctx, op, request)
-	if err != nil {
-		return nil, err
-	}
-	defer guest.Close()
-	if err := caller.Accept(); err != nil {
-		return nil, err
-	}
-	go func() {
-		if _, err := caller.WriteTo(guest); err == nil {
-			_ = guest.CloseWrite() // the handler may have returned
-		}
-		_, _ = caller.Wait()
-		guest.Close()
-	}()
-	if _, err := guest.WriteTo(caller); err != nil {
-		return nil, err
-	}
-	return guest.Wait()
 }

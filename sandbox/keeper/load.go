@@ -2,11 +2,11 @@ package keeper
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"time"
 
-	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/hostmem"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/state"
@@ -37,13 +37,8 @@ func (d Dir) Seat(stateDir string) string {
 
 // Load asks the keeper. One that does not listen is starting or stopping.
 func (d Dir) Load(ctx context.Context, withIdleness bool) (Load, error) {
-	c, err := hostfs.Dial(d.socket())
-	if err != nil {
-		return Load{Passing: true}, nil
-	}
-	defer c.Close()
-	l, err := load.Call(ctx, wire.Over(c), withIdleness)
-	if err != nil && ctx.Err() == nil {
+	l, err := ask(ctx, d, load, withIdleness)
+	if errors.Is(err, ErrNotRunning) || err != nil && ctx.Err() == nil {
 		return Load{Passing: true}, nil
 	}
 	return l, err

@@ -58,7 +58,7 @@ func (k *keeper) serveGuest() {
 	m.MaxRequest = 4096
 	wire.Resolve.Handle(m, k.resolve)
 	wire.Dial.Handle(m, k.dial)
-	k.routeControl(m)
+	k.controlRoutes(m)
 	go k.guest.Serve(context.Background(), m, 2*wire.MaxConnections)
 }
 

@@ -19,7 +19,7 @@ const (
 	PeekCheck wire.Op[wire.Destination, Verdict] = "peek-check"
 )
 
-func (k *keeper) routeOnlookers(m *wire.Mux) {
+func (k *keeper) onlookerRoutes(m *wire.Mux) {
 	Underway.Handle(m, tracked(k, false, k.listUnderway))
 	PeekCheck.Handle(m, tracked(k, false, k.check))
 	PeekLogs.Handle(m, tracked(k, false, func(ctx context.Context, req wire.LogsRequest) (wire.JobResult, error) {

@@ -1,17 +1,10 @@
 package keeper
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
-	"time"
 
-	"sandbox-mcp/internal/audit"
-	"sandbox-mcp/internal/notes"
 	"sandbox-mcp/internal/wire"
-	"sandbox-mcp/shell"
 )
 
 func (k *keeper) routes() *wire.Mux {
@@ -33,7 +26,7 @@ func (k *keeper) routes() *wire.Mux {
 	k.fileRoutes(m)
 	k.forkRoutes(m)
 	k.familyRoutes(m)
-	k.routeOnlookers(m)
+	k.onlookerRoutes(m)
 	wire.StartJob.Handle(m, tracked(k, true, k.startJob))
 	wire.Run.Handle(m, k.runStreamed)
 	for _, op := range []string{
@@ -94,99 +87,28 @@ func (k *keeper) relay(op string) func(context.Context, []byte) ([]byte, error) 
 	return func(ctx context.Context, request []byte) ([]byte, error) { return k.guest.Call(ctx, op, request) }
 }
 
-func (k *keeper) exec(ctx context.Context, req ExecRequest) (wire.ExecResult, error) {
-	defer k.network.traffic.reportRefusals(ctx, k.network.traffic.now())
-	started := time.Now()
-	defer k.underway.add(cmp.Or(req.Label, req.Script))()
-	res, err := wire.Exec.Call(ctx, k.guest, req.ExecRequest)
-	event := audit.Event{Kind: cmp.Or(req.Kind, audit.Exec), Subject: cmp.Or(req.Label, req.Script), Detail: res.Job}
-	if res.Job == "" {
-		event.ExitCode = &res.ExitCode
-		defer k.adviseOnFiles(ctx, req, res)
-	}
-	k.record(ctx, event, started, err)
-	return res, err
-}
-
-func (k *keeper) startJob(ctx context.Context, req wire.JobRequest) (wire.JobResult, error) {
-	started := time.Now()
-	res, err := wire.StartJob.Call(ctx, k.guest, req)
-	k.record(ctx, audit.Event{Kind: audit.Job, Subject: req.Script, Detail: res.Name}, started, err)
-	return res, err
-}
-
-func (k *keeper) runStreamed(ctx context.Context, req wire.RunRequest, caller *wire.Stream) (int, error) {
-	return tracked(k, true, func(ctx context.Context, req wire.RunRequest) (int, error) {
-		defer k.network.traffic.reportRefusals(ctx, k.network.traffic.now())
-		started := time.Now()
-		defer k.underway.add(cmp.Or(req.Script, strings.Join(req.Args, " ")))()
-		status, err := k.relayRun(ctx, req, caller)
-		words := []string{req.Script}
-		for _, arg := range req.Args {
-			words = append(words, shell.Quote(arg))
-		}
-		k.record(ctx, audit.Event{Kind: audit.Exec, Subject: strings.TrimSpace(strings.Join(words, " ")), ExitCode: &status}, started, err)
-		return status, err
-	})(ctx, req)
-}
-
-func (k *keeper) relayRun(ctx context.Context, req wire.RunRequest, caller *wire.Stream) (int, error) {
-	guest, err := wire.Run.Open(ctx, k.guest, req)
+// relayStream joins the caller to the agent until the agent's handler returns or the caller hangs up.
+func (k *keeper) relayStream(ctx context.Context, op string, request []byte, caller *wire.Stream) ([]byte, error) {
+	guest, err := k.guest.Open(ctx, op, request)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer guest.Close()
-	guest.Note = func(note string) { notes.Addf(ctx, "%s", note) }
 	if err := caller.Accept(); err != nil {
-		return 0, err
+		return nil, err
 	}
-	go func() {
-		if _, err := caller.WriteTo(guest); err == nil {
-			_ = guest.CloseWrite() // the command may have ended
-		}
-		_, _ = caller.Wait()
-		guest.Close()
-	}()
-	// While input is backed up, only a write shows that the caller has gone.
-	var pulse *time.Timer
-	pulse = time.AfterFunc(time.Hour, func() {
-		if caller.Ping() != nil {
-			guest.Close()
-		} else {
-			pulse.Reset(time.Second)
-		}
-	})
-	pulse.Reset(time.Second)
-	defer pulse.Stop()
-	masks, err := k.secrets.store.Current()
-	if err != nil {
-		return 0, err
+	go relayInput(caller, guest)
+	if _, err := guest.WriteTo(caller); err != nil {
+		return nil, err
 	}
-	stdout, stderr := masks.Writer(caller), masks.Writer(caller.StderrWriter())
-	defer stdout.Close()
-	defer stderr.Close()
-	guest.Stderr = stderr
-	if _, err := guest.WriteTo(stdout); err != nil {
-		return 0, err
-	}
-	return wire.Run.Result(guest)
+	return guest.Wait()
 }
 
-// record writes the audit event of a call that reached the guest.
-func (k *keeper) record(ctx context.Context, event audit.Event, started time.Time, failure error) {
-	if errors.Is(failure, wire.ErrUndelivered) {
-		return
+// relayInput passes the caller's bytes on, and hangs up on the guest when the caller does.
+func relayInput(caller, guest *wire.Stream) {
+	if _, err := caller.WriteTo(guest); err == nil {
+		_ = guest.CloseWrite() // the agent's handler may have returned
 	}
-	if failure != nil {
-		event.ExitCode, event.Detail = nil, fmt.Sprint("failed: ", failure)
-	}
-	event.DurationMS = float64(time.Since(started).Microseconds()) / 1000
-	k.log(ctx, event)
-}
-
-func (k *keeper) log(ctx context.Context, event audit.Event) {
-	event.Sandbox, event.Subject, event.Detail = k.identity.Key.Name, k.secrets.mask(event.Subject), k.secrets.mask(event.Detail)
-	if err := k.audit.Append(event); err != nil {
-		notes.Addf(ctx, "This call is missing from the history: %v.", err)
-	}
+	_, _ = caller.Wait()
+	guest.Close()
 }
