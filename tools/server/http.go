@@ -25,11 +25,9 @@ type CallFunc func(context.Context, tools.Tool, json.RawMessage, func(progress.U
 //
 // It never asks for an approval, because whoever holds the token could answer.
 func OverHTTP(version string, service *tools.Service, offered []tools.Tool, call CallFunc) http.Handler {
-	server := mcp.NewServer(&mcp.Implementation{Name: "sandbox-mcp", Version: version}, &mcp.ServerOptions{
-		Instructions: instructions,
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
+	server := newMCP(version, func(context.Context, *mcp.ServerSession, mcp.InputResponseMap) (*tools.Service, error) {
+		return service, nil
 	})
-	addResources(server, func(context.Context, *mcp.ServerSession) (*tools.Service, error) { return service, nil })
 	for _, tool := range offered {
 		server.AddTool(describe(tool), func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			report, stop := startProgress(ctx, req)

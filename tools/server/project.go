@@ -18,9 +18,16 @@ const (
 	askByReply = "2026-07-28"
 )
 
+func askForRoots() mcp.InputRequestMap {
+	return mcp.InputRequestMap{rootsRequest: &mcp.ListRootsParams{}}
+}
+
 // openService settles the project directory, once. It returns nil if the
 // client has to be asked for its roots in a reply first.
 func (s *Server) openService(ctx context.Context, session *mcp.ServerSession, answers mcp.InputResponseMap) (*tools.Service, error) {
+	if s.broken != nil {
+		return nil, s.broken
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.service != nil {

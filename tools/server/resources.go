@@ -24,18 +24,7 @@ const (
 )
 
 // serviceFunc returns the service of a session, or nil until the client has been asked for its roots.
-type serviceFunc func(context.Context, *mcp.ServerSession) (*tools.Service, error)
-
-// answersKey holds, in a context, what the client said when it was asked.
-type answersKey struct{}
-
-func (s *Server) resourceService(ctx context.Context, session *mcp.ServerSession) (*tools.Service, error) {
-	if s.broken != nil {
-		return nil, s.broken
-	}
-	answers, _ := ctx.Value(answersKey{}).(mcp.InputResponseMap)
-	return s.openService(ctx, session, answers)
-}
+type serviceFunc func(context.Context, *mcp.ServerSession, mcp.InputResponseMap) (*tools.Service, error)
 
 // addResources offers the files that runs made. They are on disk, where other
 // servers add to them, so the SDK's own list, which stays empty, is filled in for each request.
@@ -43,12 +32,12 @@ func addResources(server *mcp.Server, open serviceFunc) {
 	server.AddResourceTemplate(&mcp.ResourceTemplate{
 		URITemplate: artifact.Scheme + "://{run}/{+path}", Name: "artifact", Description: "A file that the tool run made",
 	}, func(ctx context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
-		service, err := open(context.WithValue(ctx, answersKey{}, req.Params.InputResponses), req.Session)
+		service, err := open(ctx, req.Session, req.Params.InputResponses)
 		if err != nil {
 			return nil, err
 		}
 		if service == nil {
-			return &mcp.ReadResourceResult{InputRequests: mcp.InputRequestMap{rootsRequest: &mcp.ListRootsParams{}}}, nil
+			return &mcp.ReadResourceResult{InputRequests: askForRoots()}, nil
 		}
 		return readArtifact(service.Artifacts(), req.Params.URI)
 	})
@@ -60,7 +49,7 @@ func addResources(server *mcp.Server, open serviceFunc) {
 				return res, err
 			}
 			// Without a project there are none, and the tools say why.
-			if service, _ := open(ctx, req.GetSession().(*mcp.ServerSession)); service != nil {
+			if service, _ := open(ctx, req.GetSession().(*mcp.ServerSession), nil); service != nil {
 				for _, file := range service.Artifacts().List(maxListed) {
 					list.Resources = append(list.Resources, &mcp.Resource{URI: file.URI, Name: file.Path, Size: file.Size})
 				}

@@ -41,16 +41,22 @@ type Server struct {
 
 	mu       sync.Mutex
 	service  *tools.Service
-	presence io.Closer
+	presence io.Closer // only held, to show that the project has a client
+}
+
+// newMCP returns the SDK's server with all but the tools.
+func newMCP(version string, open serviceFunc) *mcp.Server {
+	server := mcp.NewServer(&mcp.Implementation{Name: "sandbox-mcp", Version: version}, &mcp.ServerOptions{
+		Instructions: instructions,
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
+	})
+	addResources(server, open)
+	return server
 }
 
 // Serve answers the client on in and out until its input or ctx ends. Sandboxes go on running.
 func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
-	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "sandbox-mcp", Version: s.Version}, &mcp.ServerOptions{
-		Instructions: instructions,
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
-	})
-	addResources(s.mcp, s.resourceService)
+	s.mcp = newMCP(s.Version, s.openService)
 	s.mcp.AddReceivingMiddleware(s.startAfterHandshake)
 	stdio := newTransport(in, out)
 	if _, err := s.mcp.Connect(ctx, stdio, nil); err != nil {
@@ -60,7 +66,7 @@ func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	case <-ctx.Done():
 	case <-stdio.ended:
 	}
-	s.start.Do(func() {})
+	s.start.Do(func() {}) // waits for a load under way, and rules out a later one
 	if s.manager != nil {
 		leaving, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
 		defer cancel()
@@ -111,15 +117,12 @@ func describe(tool tools.Tool) *mcp.Tool {
 
 func (s *Server) handler(tool tools.Tool) mcp.ToolHandler {
 	return func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		if s.broken != nil {
-			return convert(tools.Failure(s.broken)), nil
-		}
 		service, err := s.openService(ctx, req.Session, req.Params.InputResponses)
 		if err != nil {
 			return convert(tools.Failure(err)), nil
 		}
 		if service == nil {
-			return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{rootsRequest: &mcp.ListRootsParams{}}}, nil
+			return &mcp.CallToolResult{InputRequests: askForRoots()}, nil
 		}
 		report, stop := startProgress(ctx, req)
 		defer stop()
