@@ -181,18 +181,3 @@ func (s *spills) create() (*os.File, error) {
 	s.files = append(s.files, f.Name())
 	return f, f.Chmod(0o644)
 }
-
-func (a *agent) env(_ context.Context, req wire.EnvRequest) (map[string]string, error) {
-	for name, value := range req.Set {
-		if err := shell.CheckVariable(name, value); err != nil {
-			return nil, err
-		}
-	}
-	for _, name := range req.Unset {
-		if err := shell.CheckVariable(name, ""); err != nil {
-			return nil, err
-		}
-	}
-	defer a.flushSoon()
-	return a.session.Update("", req.Set, req.Unset).Env, nil
-}

@@ -174,10 +174,11 @@ func (j *job) feed(input []byte, eof bool) error {
 		return errors.New("it began as `exec`, whose input is empty; start it with `bg`")
 	}
 	if eof && j.Request.TTY { // a terminal ends input with ^D at the start of a line
+		const controlD = 4
 		if len(input) > 0 && !bytes.HasSuffix(input, []byte("\n")) {
-			input = append(input, 4)
+			input = append(input, controlD)
 		}
-		input = append(input, 4)
+		input = append(input, controlD)
 	}
 	_ = stdin.SetWriteDeadline(time.Now().Add(sendPatience)) // a closed file fails below
 	switch n, err := stdin.Write(input); {

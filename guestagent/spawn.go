@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -53,19 +54,20 @@ func (a *agent) specFor(cmd wire.Command, args []string) (spec proc.Spec, err er
 }
 
 func scriptArgs(script string) (path string, args []string, err error) {
+	const maxArgument, maxScript = 100 << 10, 1 << 20 // Linux takes 128 KiB in one argument
 	if path, err = shell.Path(); err != nil {
 		return "", nil, err
 	}
-	if len(script) < 100<<10 {
-		return path, []string{filepath.Base(path), "-c", "--", script}, nil
+	name := filepath.Base(path)
+	if len(script) < maxArgument {
+		return path, []string{name, "-c", "--", script}, nil
 	}
-	// Linux limits the length of one argument, so a long script goes in several.
-	args = []string{filepath.Base(path), "-c", `IFS=; __sb_script="$*"; unset IFS; set --; eval "$__sb_script"`, filepath.Base(path)}
-	if len(script) > 1<<20 {
+	if len(script) > maxScript {
 		return "", nil, fmt.Errorf("the command is %d bytes, over the limit of 1 MiB for a job; write it to a file and run that", len(script))
 	}
-	for ; script != ""; script = script[min(len(script), 100<<10):] {
-		args = append(args, script[:min(len(script), 100<<10)])
+	args = []string{name, "-c", `IFS=; __sb_script="$*"; unset IFS; set --; eval "$__sb_script"`, name}
+	for part := range slices.Chunk([]byte(script), maxArgument) {
+		args = append(args, string(part))
 	}
 	return path, args, nil
 }
@@ -128,7 +130,7 @@ func (a *agent) spawnOnTerminal(spec proc.Spec, size wire.WindowSize, output io.
 	}
 	c := &child{stdin: ends[0], pipes: []*shell.Pipe{shell.NewPipe(ends[1], output)}}
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.TTY = terminal, terminal, terminal, true
-	if !strings.Contains("\x00"+strings.Join(spec.Env, "\x00"), "\x00TERM=") {
+	if !slices.ContainsFunc(spec.Env, setsTerminalType) {
 		spec.Env = append(spec.Env, "TERM=dumb") // the reader is a model, not a screen
 	}
 	if c.Process, err = a.table.Start(spec); err != nil {
@@ -137,6 +139,8 @@ func (a *agent) spawnOnTerminal(spec proc.Spec, size wire.WindowSize, output io.
 	}
 	return c, nil
 }
+
+func setsTerminalType(variable string) bool { return strings.HasPrefix(variable, "TERM=") }
 
 // wait returns the exit status once the output so far has been passed on.
 func (c *child) wait() int {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -17,9 +16,9 @@ func (a *agent) spawnStreamed(spec proc.Spec, size *wire.WindowSize, stdout, std
 	if size == nil {
 		return a.spawnPiped(spec, stdout, stderr)
 	}
-	// Two defaults keep programs from waiting for a person, and here is one.
+	// Two defaults keep programs from waiting for a person, but here a person is present.
 	spec.Env = slices.DeleteFunc(spec.Env, func(variable string) bool {
-		return variable == "PAGER=cat" || variable == "GIT_EDITOR=true" || strings.HasPrefix(variable, "TERM=")
+		return variable == "PAGER=cat" || variable == "GIT_EDITOR=true" || setsTerminalType(variable)
 	})
 	// Not the host's own type, which an image may have no description of.
 	spec.Env = append(spec.Env, "TERM=xterm-256color")

@@ -3,12 +3,12 @@
 package boot
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -57,20 +57,23 @@ const hostsMark = " # sandbox-mcp\n"
 
 // SetName sets the host name and makes it resolve, keeping what else /etc/hosts says.
 func SetName(name string) error {
-	const mark = hostsMark
 	if err := unix.Sethostname([]byte(name)); err != nil {
 		return fmt.Errorf("set the host name: %w", err)
 	}
-	hosts := "127.0.0.1 localhost" + mark + "::1 localhost ip6-localhost ip6-loopback" + mark + "127.0.0.1 " + name + mark
+	own := "127.0.0.1 localhost" + hostsMark + "::1 localhost ip6-localhost ip6-loopback" + hostsMark + "127.0.0.1 " + name + hostsMark
 	old, _ := proc.ReadFile("/etc/hosts")
-	for line := range strings.Lines(string(old)) {
-		if !strings.HasSuffix(line, mark) {
-			hosts += line
-		}
-	}
-	writeConfig("/etc/hosts", hosts)
+	writeConfig("/etc/hosts", own+string(withoutOwnHosts(old)))
 	writeConfig("/etc/hostname", name+"\n")
 	return nil
+}
+
+func withoutOwnHosts(hosts []byte) (rest []byte) {
+	for line := range bytes.Lines(hosts) {
+		if !bytes.HasSuffix(line, []byte(hostsMark)) {
+			rest = append(rest, line...)
+		}
+	}
+	return rest
 }
 
 // writeConfig is best effort, so that a sandbox with a full disk still starts.

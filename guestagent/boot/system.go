@@ -3,7 +3,6 @@
 package boot
 
 import (
-	"bytes"
 	"fmt"
 	"path/filepath"
 
@@ -52,13 +51,4 @@ func claim(path string) {
 	for ; System.Made != nil && len(path) > 1; path = filepath.Dir(path) {
 		System.Made[path] = true
 	}
-}
-
-func withoutOwnHosts(hosts []byte) (rest []byte) {
-	for line := range bytes.Lines(hosts) {
-		if !bytes.HasSuffix(line, []byte(hostsMark)) {
-			rest = append(rest, line...)
-		}
-	}
-	return rest
 }

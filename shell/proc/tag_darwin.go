@@ -64,6 +64,12 @@ func describe(p *unix.KinfoProc) Info {
 	return Info{PID: int(p.Proc.P_pid), Parent: int(p.Eproc.Ppid), Zombie: p.Proc.P_stat == zombie, Stopped: p.Proc.P_stat == stopped}
 }
 
+// Tag returns a tag that p's whole group bears, unless p is this process or has gone.
+func (p Info) Tag() (Tag, bool) {
+	group, err := syscall.Getpgid(p.PID)
+	return Tag(group) << momentBits, err == nil && p.PID != os.Getpid()
+}
+
 // bearers lists the group's leader, and the members that neither are nor have a parent from before the tag.
 func (tag Tag) bearers() (found []int) {
 	group, since := int(tag>>momentBits), epoch+int64(tag&(1<<momentBits-1))
@@ -79,9 +85,6 @@ func (tag Tag) bearers() (found []int) {
 	}
 	return found
 }
-
-// Limits returns zeros: macOS does not show those of another process.
-func (p *Process) Limits() Limits { return Limits{} }
 
 // List returns the sandbox's processes, this one included, and never any other. It knows neither CPU nor Resident.
 func List() []Info {

@@ -27,19 +27,24 @@ func (tag Tag) mark(pid int) error {
 	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: uint64(tag), Max: unix.RLIM_INFINITY}, nil)
 }
 
+// Tag returns the tag that p bears, unless p is this process or has gone.
+func (p Info) Tag() (Tag, bool) {
+	var limit unix.Rlimit
+	err := unix.Prlimit(p.PID, unix.RLIMIT_LOCKS, nil, &limit)
+	return Tag(limit.Cur), err == nil && p.PID != os.Getpid()
+}
+
 // bearers lists the live processes with the tag, and their descendants that
 // have lost it, as su and sudo make them.
 func (tag Tag) bearers() []int {
 	var found []int
 	strays := map[int][]int{} // by parent
 	for _, p := range List() {
-		var limit unix.Rlimit
-		if p.Zombie || p.PID == os.Getpid() || unix.Prlimit(p.PID, unix.RLIMIT_LOCKS, nil, &limit) != nil {
-			continue
-		}
-		if borne := Tag(limit.Cur); borne == tag {
+		switch borne, ok := p.Tag(); {
+		case !ok || p.Zombie:
+		case borne == tag:
 			found = append(found, p.PID)
-		} else if borne < firstTag || borne == untagged {
+		case borne < firstTag || borne == untagged:
 			strays[p.Parent] = append(strays[p.Parent], p.PID)
 		}
 	}
@@ -75,17 +80,4 @@ func (t *Table) attributes(spec Spec) *syscall.SysProcAttr {
 		sys.Credential = &syscall.Credential{Uid: uint32(user.UID), Gid: uint32(user.GID), Groups: user.Groups}
 	}
 	return sys
-}
-
-// Limits returns the current limits of p, or zeros once it has gone.
-func (p *Process) Limits() (limits Limits) {
-	for i, resource := range [len(limits)]int{
-		unix.RLIMIT_AS, unix.RLIMIT_CPU, unix.RLIMIT_DATA, unix.RLIMIT_FSIZE,
-		unix.RLIMIT_NOFILE, unix.RLIMIT_NPROC, unix.RLIMIT_STACK, unix.RLIMIT_SIGPENDING,
-	} {
-		var limit unix.Rlimit
-		_ = unix.Prlimit(p.PID, resource, nil, &limit)
-		limits[i] = limit.Cur
-	}
-	return limits
 }
