@@ -106,6 +106,9 @@ func (d Dir) Start(ctx context.Context, plan Plan, identity *Identity) (c *net.U
 }
 
 func (d Dir) spawn(ctx context.Context, l launch, lock *os.File, listener *net.UnixListener) (lease *os.File, err error) {
+	if err := withholdInherited(); err != nil {
+		return nil, err
+	}
 	program, err := l.Plan.Options.Program(ctx)
 	if err != nil {
 		return nil, err

@@ -34,6 +34,9 @@ type Unpacking struct {
 
 // Run does the work in a child process, which stops when ctx or this process ends.
 func (u Unpacking) Run(ctx context.Context) error {
+	if err := withholdInherited(); err != nil {
+		return err
+	}
 	program, err := u.Options.Program(ctx)
 	if err != nil {
 		return err
