@@ -12,6 +12,7 @@ import (
 
 	"sandbox-mcp/internal/clip"
 	"sandbox-mcp/internal/wire"
+	"sandbox-mcp/shell"
 	"sandbox-mcp/shell/proc"
 )
 
@@ -33,9 +34,10 @@ type jobRecord struct {
 
 // job is a command in the background.
 type job struct {
-	tag   proc.Tag
-	stdin *os.File // nil if it takes no input
-	done  chan struct{}
+	tag    proc.Tag
+	stdin  *os.File    // nil if it takes no input
+	output *shell.Pipe // set with stdin
+	done   chan struct{}
 
 	mu sync.Mutex
 	jobRecord

@@ -3,10 +3,7 @@ package guestagent
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"math"
-	"os"
 	"regexp"
 	"syscall"
 	"time"
@@ -40,7 +37,7 @@ func (a *agent) startJob(_ context.Context, req wire.JobRequest) (res wire.JobRe
 		return res, err
 	}
 	j.mu.Lock()
-	j.PID, j.tag, j.stdin = c.PID, c.Tag, c.stdin
+	j.PID, j.tag, j.stdin, j.output = c.PID, c.Tag, c.stdin, c.pipes[0]
 	j.mu.Unlock()
 	a.saveJob(j)
 	a.flushNow()
@@ -123,73 +120,6 @@ func (j *job) awaitMatch(ctx context.Context, until *regexp.Regexp) bool {
 		}
 		last = last || ctx.Err() != nil
 	}
-}
-
-// How long send waits: for a job to take its input, to start answering, and to go on.
-const (
-	sendPatience   = 5 * time.Second
-	answerPatience = 2 * time.Second
-	answerPause    = 150 * time.Millisecond
-)
-
-func (a *agent) send(ctx context.Context, req wire.SendRequest) (res wire.JobResult, err error) {
-	j, err := a.jobs.find(req.Name)
-	if err != nil {
-		return res, err
-	}
-	_, start, more := j.since(math.MaxInt64)
-	if err := j.feed(req.Input, req.EOF); err != nil {
-		return res, fmt.Errorf("send to job %q: %w", req.Name, err)
-	}
-	limit := time.After(min(answerPatience, req.Wait))
-	for pause, waiting := answerPatience, true; waiting; pause = answerPause {
-		waiting = false
-		select {
-		case <-more:
-			_, _, more = j.since(math.MaxInt64)
-			waiting = true
-		case <-time.After(pause):
-		case <-limit:
-		case <-j.done:
-		case <-ctx.Done():
-		}
-	}
-	res = j.result()
-	output, _, _ := j.since(start)
-	if len(output) == 0 && !req.EOF && !bytes.HasSuffix(req.Input, []byte("\n")) {
-		notes.Addf(ctx, "The input is sent as it is, and most programs wait for a newline.")
-	}
-	res.Output = a.clipped(output, req.MaxOutput)
-	return res, nil
-}
-
-func (j *job) feed(input []byte, eof bool) error {
-	j.mu.Lock()
-	stdin, running := j.stdin, j.Running
-	j.mu.Unlock()
-	if !running {
-		return errors.New("it has ended; `logs` shows its output")
-	}
-	if stdin == nil {
-		return errors.New("it began as `exec`, whose input is empty; start it with `bg`")
-	}
-	if eof && j.Request.TTY { // a terminal ends input with ^D at the start of a line
-		const controlD = 4
-		if len(input) > 0 && !bytes.HasSuffix(input, []byte("\n")) {
-			input = append(input, controlD)
-		}
-		input = append(input, controlD)
-	}
-	_ = stdin.SetWriteDeadline(time.Now().Add(sendPatience)) // a closed file fails below
-	switch n, err := stdin.Write(input); {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return fmt.Errorf("it took %d of %d bytes and is not reading; send the rest later", n, len(input))
-	case err != nil:
-		return errors.New("its input is closed; start it again with `bg`")
-	case eof && !j.Request.TTY:
-		return stdin.Close()
-	}
-	return nil
 }
 
 const killPatience = 3 * time.Second
