@@ -94,10 +94,10 @@ func writeConfig(path, content string) {
 	}
 }
 
-// overwrite refuses content that might be written in part.
+// overwrite refuses content that a crash could leave mixed with the old.
 func overwrite(path, content string, oldSize int) error {
 	const sector = 512
-	if oldSize == 0 || len(content) > sector {
+	if oldSize == 0 || len(content) < oldSize || len(content) > sector {
 		return errors.ErrUnsupported
 	}
 	f, err := os.OpenFile(path, os.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
@@ -105,9 +105,7 @@ func overwrite(path, content string, oldSize int) error {
 		return err
 	}
 	defer f.Close()
-	if _, err = f.WriteString(content); err == nil && len(content) < oldSize {
-		err = f.Truncate(int64(len(content)))
-	}
+	_, err = f.WriteString(content)
 	return err
 }
 
