@@ -60,13 +60,16 @@ var binary = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	program, err := os.ReadFile(filepath.Join(filepath.Dir(strings.TrimSpace(goMod)), "bin", "sandbox-mcp"))
+	built := filepath.Join(filepath.Dir(strings.TrimSpace(goMod)), "bin", "sandbox-mcp")
+	program, err := os.ReadFile(built)
 	if err != nil {
 		return "", fmt.Errorf("%w; run `make build` first", err)
 	}
 	sum := sha256.Sum256(program)
 	path, err := fixture(fmt.Sprintf("binary-%x", sum[:6]), "sandbox-mcp", func(path string) error {
-		return hostfs.WriteFile(path, program)
+		// As `make install` does. How a file was written decides how much of it a process maps at a time.
+		_, err := output(exec.Command("install", "-m", "755", built, path))
+		return err
 	})
 	if err != nil {
 		return "", err
