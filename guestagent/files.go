@@ -64,7 +64,7 @@ func (a *agent) writeFiles(_ context.Context, files wire.Files) (wire.None, erro
 		path := realPath(file.Path)
 		if err := a.writeFile(path, file.Content); err != nil {
 			if err = explain("write", path, err); i > 0 {
-				err = fmt.Errorf("%w (the %d files before it in name order were written)", err, i)
+				err = fmt.Errorf("%w (the files before it in name order were written, %d in all)", err, i)
 			}
 			return wire.None{}, err
 		}

@@ -15,6 +15,7 @@ import (
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/clip"
 	"sandbox-mcp/internal/hostpath"
+	"sandbox-mcp/internal/plural"
 	"sandbox-mcp/internal/transfer"
 	"sandbox-mcp/internal/undo"
 	"sandbox-mcp/internal/wire"
@@ -108,7 +109,7 @@ func (k *keeper) adviseOnFiles(ctx context.Context, req ExecRequest, res wire.Ex
 
 func (k *keeper) auditFiles(ctx context.Context, subject string, started time.Time, res transfer.Result, err error) {
 	if len(res.Needs) == 0 {
-		detail := fmt.Sprintf("%d files, %d conflicts, %d skipped", res.Files+res.Applied.Count, res.Conflicts.Count, res.Skipped.Count)
+		detail := fmt.Sprintf("%s, %s, %d skipped", plural.Of(res.Files+res.Applied.Count, "file"), plural.Of(res.Conflicts.Count, "conflict"), res.Skipped.Count)
 		k.record(ctx, audit.Event{Kind: audit.Files, Subject: subject, Detail: detail}, started, err)
 	}
 }
