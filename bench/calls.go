@@ -9,6 +9,7 @@ func callRows() []row {
 	return []row{
 		inTurns(3, row{"warm `exec` of `echo hi`, container", "ms", container.with(echo), bubblewrap, 1.0 / 8}),
 		inTurns(3, row{"warm `exec` of `echo hi`, VM", "ms", vm.with(echo), bubblewrap, 1}),
+		{name: "warm `exec` of `export N=1; echo hi`, container", unit: "ms", measure: container.with(repeated(1000, "exec", args{"command": "export N=1; echo hi"})), baseline: bubblewrap},
 		inTurns(3, row{"`write_file` of 4 KB, container", "ms", container.with(writeFile(1000, 4<<10)), bubblewrap, 1.0 / 8}),
 		inTurns(3, row{"`read_file` of 4 KB, container", "ms", container.with(readFile(1000, 4<<10)), bubblewrap, 1.0 / 8}),
 	}

@@ -13,6 +13,7 @@ func TestShell(t *testing.T) {
 		{"commands", shellCommands},
 		{"damage", shellSurvivesDamage},
 		{"what carries over", shellCarriesOver},
+		{"a function's changes", shellKeepsAFunctionsChanges},
 		{"background child", shellLeavesChildrenRunning},
 		{"timeout", shellTimeout},
 		{"text", shellText},
@@ -50,6 +51,15 @@ func shellCommands(t *testing.T, c *client) {
 		})
 	}
 	equal(t, "stderr", c.exec(t, "echo a >&2; echo b >/dev/stderr; echo c").Stderr, "a\nb\n")
+}
+
+// Its call looks like a program's, and as in a Python environment it may remove itself.
+func shellKeepsAFunctionsChanges(t *testing.T, c *client) {
+	ran(t, c.exec(t, `leave() { cd /; export LEFT=yes; unset -f leave; }`), 0, "")
+	equal(t, "directory", c.exec(t, "leave").Cwd, "/")
+	c.exec(t, "kill -9 $$")
+	ran(t, c.exec(t, "echo $LEFT"), 0, "yes\n")
+	ran(t, c.exec(t, `cd "${WORKSPACE:-/workspace}"`), 0, "")
 }
 
 func shellSurvivesDamage(t *testing.T, c *client) {

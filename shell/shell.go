@@ -19,33 +19,35 @@ import (
 
 // The shell's side of the protocol. Names are quoted against aliases. Sourcing
 // the command outside any && or || keeps its `set -e` working. A shell reads its
-// input a byte at a time, so what is sent for each call is short: __r runs it, __e ends it.
+// input a byte at a time, so what is sent for each call is short: __r runs it, and __e ends it,
+// or __q if there is nothing to save.
 // Its own stderr is /dev/null. Its state is overwritten in place, since truncating a file has ext4 write it out.
 const (
 	commonSetup = `
 __r='\. "$__sb_dir/command" <&2 >"$__sb_dir/out" 2>"$__sb_dir/err"'
 __sb_save() {
-	\export -p; \printf '\0'; \trap; \printf '%s\0%s\0%s\0' "$-${__sb_jobs:+${!-}}" "${PWD-}" "$1"
+	\export -p; \printf '\0'; $__sb_defined; \printf '\0'; \trap; \printf '%s\0%s\0%s\0' "$-${__sb_jobs:+${!-}}" "${PWD-}" "$1"
 } 1<>"$__sb_dir/state"
 __e() {
 	__sb_status=$?
 	case $-${SHELLOPTS-}${IFS-} in "$__sb_plain") ;; *) \set +aefuvxC; __sb_reset; IFS=$__sb_ifs; esac
-	\unset -f eval exec command cd printf trap export set $__sb_dot
+	\unset -f eval exec command cd printf trap export set compgen $__sb_dot
 	\exec 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
 	$__sb_disown
 	__sb_save $1
 	\printf '%s %s\n' $1 $__sb_status
 }
+__q() { \printf '%s %s\n' $1 $?; }
 trap '{ \set +eux; __sb_save exit; } 2>/dev/null' EXIT
-readonly __r __sb_dir __sb_jobs __sb_dot __sb_disown __sb_ifs="$IFS"
+readonly __r __sb_dir __sb_jobs __sb_dot __sb_disown __sb_defined __sb_ifs="$IFS"
 `
 	// Without disown, a later `wait` would wait for an earlier call's children.
-	bashSetup = `__sb_dot=. __sb_disown='disown -a' __sb_plain=$-$SHELLOPTS$IFS
-__sb_reset() { \set +ET +o pipefail +o posix; }` + commonSetup + `readonly -f __e __sb_save __sb_reset
+	bashSetup = `__sb_dot=. __sb_disown='disown -a' __sb_defined='compgen -aA function' __sb_plain=$-$SHELLOPTS$IFS
+__sb_reset() { \set +ET +o pipefail +o posix; }` + commonSetup + `readonly -f __e __q __sb_save __sb_reset
 `
 	// Other shells cannot disown, so __sb_jobs has one with children replaced.
 	// They run the EXIT trap on a signal only if that has a trap too.
-	posixSetup = `__sb_dot= __sb_disown= __sb_plain= __sb_jobs=1
+	posixSetup = `__sb_dot= __sb_disown= __sb_defined= __sb_plain= __sb_jobs=1
 __sb_reset() { \command set +o pipefail; }
 trap 'exit 143' TERM` + commonSetup
 )
@@ -70,6 +72,8 @@ type shell struct {
 	state    State
 	hostName string
 	exports  string // what state.Env was parsed from
+	defined  string // its functions and aliases; empty if it cannot list them
+	plain    bool   // the current command leaves the state alone
 	pristine string // options and traps at the start
 	limits   proc.Limits
 	spent    bool // it must not run another command
@@ -219,7 +223,11 @@ const noncePrefix = "@"
 // marker has a line to itself, since some errors drop the rest of theirs.
 func (sh *shell) send(line string) (nonce string) {
 	nonce = noncePrefix + rand.Text()[:8]
-	_, _ = sh.input.WriteString(line + "\n__e " + nonce + "\n") // a dead shell shows in await
+	end := "__e"
+	if sh.plain {
+		end = "__q"
+	}
+	_, _ = sh.input.WriteString(line + "\n" + end + " " + nonce + "\n") // a dead shell shows in await
 	return nonce
 }
 
@@ -288,6 +296,7 @@ func (sh *shell) begin(cmd Command, state State, hostName string) (nonce string,
 		rand.Read(seed[:])
 		prelude += fmt.Sprintf("case ${BASH_VERSION-}${BB_ASH_VERSION-} in ?*) RANDOM=$((0x%x)); esac\n", seed)
 	}
+	sh.plain = prelude == "" && sh.defined != "" && leavesShellAlone(cmd.Script, sh.defined)
 	return sh.send(prelude + line), nil
 }
 
@@ -304,11 +313,13 @@ func (sh *shell) finish(cmd Command, nonce string) int {
 	defer slow.Stop()
 	sh.quiet = 0
 	status, marked := sh.await(nonce, slow.C)
-	fingerprint, savedBy := sh.readState(nonce)
-	sh.spent = sh.spent || !marked || savedBy != nonce
-	if !sh.spent && fingerprint != sh.pristine {
-		sh.spent = true
-		status = sh.runExitTrap(status)
+	if !sh.plain || !marked {
+		fingerprint, savedBy := sh.readState(nonce)
+		sh.spent = sh.spent || !marked || savedBy != nonce
+		if !sh.spent && fingerprint != sh.pristine {
+			sh.spent = true
+			status = sh.runExitTrap(status)
+		}
 	}
 	sh.out, sh.err = sh.out.release(), sh.err.release()
 	if len(cmd.Stdin) > 0 {
@@ -331,11 +342,12 @@ func (sh *shell) readState(nonce string) (fingerprint, savedBy string) {
 	sh.buffer.Reset()
 	_, _ = sh.buffer.ReadFrom(io.NewSectionReader(sh.saved, 0, 8<<20)) // what is missing shows below
 	// The last part is left from a longer state.
-	parts := strings.SplitN(sh.buffer.String(), "\x00", 5)
-	if len(parts) != 5 || parts[3] != nonce && parts[3] != "exit" {
+	parts := strings.SplitN(sh.buffer.String(), "\x00", 6)
+	if len(parts) != 6 || parts[4] != nonce && parts[4] != "exit" {
 		return "", ""
 	}
-	exports, fingerprint, dir, savedBy := parts[0], parts[1], parts[2], parts[3]
+	exports, fingerprint, dir, savedBy := parts[0], parts[2], parts[3], parts[4]
+	sh.defined = parts[1]
 	if filepath.IsAbs(dir) {
 		sh.state.Dir = dir
 	}
