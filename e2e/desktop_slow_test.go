@@ -150,6 +150,11 @@ func TestSlowDesktop(t *testing.T) {
 		c.refuses(t, "browser", args{"action": "evaluate", "expression": "await Promise.reject(Error('refused'))"}, "Error: refused")
 		c.refuses(t, "browser", args{"action": "open", "url": "localhost:8001"}, "REFUSED", "`bg`")
 	})
+	t.Run("a page's text just past its limit", func(t *testing.T) {
+		c.browse(t, args{"action": "evaluate", "url": "localhost:8000", "expression": `
+			document.body.innerHTML = "<p id=long hidden></p>"; long.textContent = "x".repeat(5 * 2 ** 20 + 1); 0`})
+		c.refuses(t, "browser", args{"action": "text", "selector": "#long"}, "5242881 characters, over the limit")
+	})
 	t.Run("a DevTools session lasts between calls", func(t *testing.T) {
 		c.browse(t, args{"action": "devtools", "method": "Emulation.setTimezoneOverride", "params": args{"timezoneId": "Asia/Tokyo"}, "url": "localhost:8000"})
 		equal(t, "offset", c.browse(t, args{"action": "evaluate", "expression": "new Date().getTimezoneOffset()"}), "-540")

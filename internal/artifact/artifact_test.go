@@ -9,6 +9,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -88,4 +90,20 @@ func FuzzKeep(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheOldestRunGoesPastEitherLimit(t *testing.T) {
+	for name, sizes := range map[string][]int64{"500 runs": make([]int64, 501), "1 GiB": {1, 1 << 29, 1 << 29}} {
+		s, start := Store{Dir: t.TempDir()}, time.Now().UnixMilli()
+		for i, size := range sizes {
+			r := run(strconv.FormatInt(start+int64(i), 36) + "-x-" + strconv.FormatInt(size, 36))
+			if err := os.Mkdir(s.path(r, ""), 0o700); err != nil {
+				t.Fatal(err)
+			}
+		}
+		want := s.runs()[:len(sizes)-1]
+		if s.Prune(); !slices.Equal(s.runs(), want) {
+			t.Errorf("%s: %d of %d runs are left; want all but the oldest", name, len(s.runs()), len(sizes))
+		}
+	}
 }
