@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/testkit"
 )
 
@@ -67,4 +68,25 @@ func TestCloneChoosesItsShellAmongItsOwnFiles(t *testing.T) {
 	c.sh(t, "rm -f /bin/bash /usr/bin/bash /usr/local/bin/bash")
 	c.cloneTo(t, "default", "copy", false)
 	equal(t, "the shell", c.shIn(t, "copy", "echo ${BASH_VERSION:-sh}"), "sh")
+}
+
+// A destroy changes the record and then removes the system volume, so a kill between the two leaves that.
+func TestADestroyThatWasCutShortLeavesNoSystem(t *testing.T) {
+	c := connect(t, prunableHome(t))
+	cutShort := func() (system string) {
+		c.sh(t, "echo old >/etc/old; echo kept >kept")
+		c.cli(t, "stop", "default")
+		volumes, _ := filepath.Glob(filepath.Join(c.home.Dir, "state", "sandboxes", "*", "system"))
+		equal(t, "system volumes", len(volumes), 1)
+		aside := filepath.Join(c.home.Dir, "aside")
+		testkit.Check(t, os.Rename(volumes[0], aside))
+		c.cli(t, "call", "destroy", "sandbox=default")
+		testkit.Check(t, os.Rename(aside, volumes[0]))
+		return volumes[0]
+	}
+	cutShort()
+	equal(t, "files of the next sandbox", c.sh(t, "cat /etc/old kept 2>/dev/null; true"), "kept")
+	system := cutShort()
+	connect(t, c.home).call(t, "list_all", nil)
+	eventually(t, "a new server to collect the volume", func() bool { return !hostfs.Exists(system) })
 }

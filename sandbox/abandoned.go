@@ -5,14 +5,18 @@ import (
 	"path/filepath"
 
 	"sandbox-mcp/internal/hostfs"
+	"sandbox-mcp/vm"
 )
 
-// abandonedFolders lists those of sandboxes whose makers were killed before
-// they wrote a record. One with work in it stays, since it may be the record that was lost.
+// abandonedFolders lists what a killed process left of a sandbox that it was making or
+// destroying. A folder with work in it stays, since it may be the record that was lost.
 func (m *Manager) abandonedFolders(u uses) (paths []string) {
 	recorded := map[string]bool{}
 	for _, record := range u.sandboxes {
 		recorded[record.ID] = true
+		if system := m.dir(record.ID).Volume(vm.SystemVolume); record.Destroyed && hostfs.Exists(system) {
+			paths = append(paths, system)
+		}
 	}
 	for _, id := range namesIn(m.path("sandboxes")) {
 		if dir := m.dir(id); !recorded[id] && dir.Unused() {

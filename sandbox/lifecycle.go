@@ -162,7 +162,7 @@ func (p *Project) Reset(ctx context.Context, name string, wipeWorkspace bool) (r
 		}
 		dir := p.dir(record.ID) // with no image, there is no snapshot either
 		if wipeWorkspace {
-			return errors.Join(p.dropSystem(dir), p.discard(dir.Volume(transfer.BaseFolder)), p.discard(dir.Volume(vm.DataVolume)))
+			return p.discard(string(dir))
 		}
 		return p.dropSystem(dir)
 	})
@@ -178,24 +178,25 @@ func (p *Project) Destroy(ctx context.Context, name string, wipeWorkspace bool) 
 		if record.Digest != "" {
 			defer p.tidy()
 		}
-		dir := p.dir(record.ID)
 		if wipeWorkspace {
 			return p.wipe(ctx, record)
 		}
-		if err := p.dropSystem(dir); err != nil {
+		kept := state.Sandbox{Key: record.Key, ID: record.ID, Driver: record.Driver, Created: record.Created, Destroyed: true}
+		if err := state.Sandboxes.Write(ctx, p.store, kept); err != nil {
 			return err
 		}
-		kept := state.Sandbox{Key: record.Key, ID: record.ID, Driver: record.Driver, Created: record.Created, Destroyed: true}
-		return state.Sandboxes.Write(ctx, p.store, kept)
+		return p.dropSystem(p.dir(record.ID)) // after a kill, whoever next collects or takes the name does this
 	})
 }
 
-// wipe removes all of a stopped sandbox.
+// wipe removes all of a stopped sandbox. The record goes first, or a kill would leave a sandbox without its volumes.
 func (p *Project) wipe(ctx context.Context, record state.Sandbox) error {
-	if err := p.discard(string(p.dir(record.ID))); err != nil {
+	dir := p.dir(record.ID)
+	_ = dir.MarkUnused() // without it, as on a full disk, what a kill leaves waits for `prune`
+	if err := state.Sandboxes.Delete(ctx, p.store, record.Key); err != nil {
 		return err
 	}
-	return state.Sandboxes.Delete(ctx, p.store, record.Key)
+	return p.discard(string(dir))
 }
 
 // Unexpose closes the forward on a port of the host, whichever sandbox has it,

@@ -185,6 +185,11 @@ func (p *Project) newRecord(ctx context.Context, name string, req Request, old s
 		return record, nil, fmt.Errorf("the workspace kept for %q was made with isolation %s and cannot move to %s; "+
 			"use that isolation again, choose another name, or `destroy` it with wipe_workspace", name, was.Isolation(), driver.Isolation())
 	}
+	if old.Destroyed { // a destroy that was killed may have left its system
+		if err := p.dropSystem(p.dir(old.ID)); err != nil {
+			return record, nil, err
+		}
+	}
 	record = state.Sandbox{
 		Key: p.key(name), ID: old.ID, Driver: string(driver), Created: time.Now().UTC(),
 		CPUs: req.CPUs, Memory: int64(req.Memory),

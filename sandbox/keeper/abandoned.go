@@ -9,7 +9,8 @@ import (
 	"sandbox-mcp/vm"
 )
 
-// unusedMark is there from when a folder is set aside for a sandbox until a keeper takes that sandbox's name.
+// unusedMark is there from when a folder is set aside for a sandbox until a keeper takes that sandbox's name,
+// and again while the sandbox is wiped.
 func (d Dir) unusedMark() string { return d.file("unused") }
 
 // MarkUnused makes the folder, if need be, and lets it be collected for as long as no record names it.
@@ -20,7 +21,7 @@ func (d Dir) MarkUnused() error {
 // Claim is MarkUnused for a spare's folder, which then outlasts its keeper.
 func (d Dir) Claim() error { return os.Rename(d.SpareMark(), d.unusedMark()) }
 
-// Unused reports whether the folder has no keeper, and no work has been done in it.
+// Unused reports whether the folder has no keeper, and no work to keep.
 func (d Dir) Unused() bool {
 	return !d.Running() && (hostfs.Exists(d.unusedMark()) || !hostfs.Exists(d.Volume(vm.DataVolume)))
 }
