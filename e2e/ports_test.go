@@ -199,3 +199,13 @@ func freePort(t *testing.T) int {
 	listener.Close()
 	return port
 }
+
+func TestAForwardThatMovesLeavesTheOthersRecorded(t *testing.T) {
+	c := connect(t, busybox.project(t))
+	first := c.call(t, "expose", args{"port": freePort(t)}).HostPort
+	second := c.call(t, "expose", args{"port": freePort(t)}).HostPort
+	c.cli(t, "stop", "default")
+	listen(t, first)
+	noted(t, c.exec(t, "true"), "is now taken")
+	c.call(t, "unexpose", args{"port": second}) // which goes by the record
+}

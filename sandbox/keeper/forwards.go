@@ -88,14 +88,18 @@ func (k *keeper) saveForwards(ctx context.Context) error {
 func (k *keeper) reopenForwards(ctx context.Context) {
 	k.forwards.mu.Lock()
 	defer k.forwards.mu.Unlock()
+	moved := false
 	for _, want := range k.identity.Forwards {
 		if got, err := k.listen(want, true); err != nil {
 			notes.Addf(ctx, "Could not %v.", err)
 		} else if got != want.HostPort {
 			notes.Addf(ctx, "Host port %d is now taken, so the sandbox's port %d is at http://localhost:%d instead.", want.HostPort, want.Port, got)
-			if err := k.saveForwards(ctx); err != nil {
-				notes.Addf(ctx, "That could not be saved: %v.", err)
-			}
+			moved = true
+		}
+	}
+	if moved { // only now, or the record would lose the forwards that were not open yet
+		if err := k.saveForwards(ctx); err != nil {
+			notes.Addf(ctx, "That could not be saved: %v.", err)
 		}
 	}
 }
