@@ -83,11 +83,6 @@ func (p *Project) resize(ctx context.Context, old state.Sandbox, req Request) er
 	if err := p.stop(ctx, old); err != nil {
 		return err
 	}
-	latest, err := p.record(ctx, old.Name)
-	if err != nil {
-		return err
-	}
-	record.Forwards, record.Syncs = latest.Forwards, latest.Syncs // which its keeper recorded until it stopped
 	if err := closed(p.launch(ctx, record, plan)); err != nil {
 		return err // the record keeps the size that worked
 	}

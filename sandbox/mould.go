@@ -163,7 +163,7 @@ func (m *Mould) start(ctx context.Context, origin *keeper.Origin) (*errand, erro
 		return nil, err
 	}
 	identity := m.identity(m.source)
-	identity.Throwaway, identity.IdleTTL, identity.Forwards, identity.Syncs, identity.Control = true, neverIdle, nil, nil, nil
+	identity.Throwaway, identity.IdleTTL, identity.Control = true, neverIdle, nil
 	plan.Origin = origin
 	c, lease, err := dir.Start(ctx, plan, identity)
 	if err != nil {

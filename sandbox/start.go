@@ -74,8 +74,8 @@ const neverIdle = 100 * 365 * 24 * time.Hour
 func (p *Project) identity(record state.Sandbox) *keeper.Identity {
 	identity := &keeper.Identity{
 		Key: record.Key, StateDir: p.Config.Paths.State, ProjectDir: p.stateDir,
-		IdleTTL: p.Config.IdleTTL, Forwards: record.Forwards, Network: egress.Policy(p.Config.NetworkFor(record.Member().Root)),
-		Child: record.Child, Control: p.controlSettings(record), Syncs: record.Syncs, Guard: p.settingsGuard(),
+		IdleTTL: p.Config.IdleTTL, Network: egress.Policy(p.Config.NetworkFor(record.Member().Root)),
+		Child: record.Child, Control: p.controlSettings(record), Guard: p.settingsGuard(),
 	}
 	if record.Child != nil {
 		identity.IdleTTL = neverIdle

@@ -72,15 +72,15 @@ func (k *keeper) fileRoutes(m *wire.Mux) {
 func (k *keeper) workspace() *transfer.Workspace { return k.files.workspace.Load() }
 
 // openWorkspace takes up the recorded syncs.
-func (k *keeper) openWorkspace(ctx context.Context) {
+func (k *keeper) openWorkspace(ctx context.Context, syncs []state.Sync) {
 	id := k.identity
 	w := transfer.NewWorkspace(transfer.Options{
 		Name: id.Key.Name, Project: id.Key.Project, Guest: k.guest, Dir: string(k.dir), Disk: k.plan.Spec.Disk, Undo: id.ProjectDir.Undo(),
 	})
-	if k.files.syncs = id.Syncs; len(id.Syncs) > 0 {
+	if k.files.syncs = syncs; len(syncs) > 0 {
 		os.RemoveAll(k.dir.file(transfer.MarkersFolder))
 	}
-	for _, record := range id.Syncs {
+	for _, record := range syncs {
 		w.ResumeSync(ctx, k.syncOf(record, id.Guard))
 	}
 	k.files.workspace.Store(w)

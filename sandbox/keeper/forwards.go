@@ -85,11 +85,11 @@ func (k *keeper) saveForwards(ctx context.Context) error {
 	})
 }
 
-func (k *keeper) reopenForwards(ctx context.Context) {
+func (k *keeper) reopenForwards(ctx context.Context, recorded []state.Forward) {
 	k.forwards.mu.Lock()
 	defer k.forwards.mu.Unlock()
 	moved := false
-	for _, want := range k.identity.Forwards {
+	for _, want := range recorded {
 		if got, err := k.listen(want, true); err != nil {
 			notes.Addf(ctx, "Could not %v.", err)
 		} else if got != want.HostPort {

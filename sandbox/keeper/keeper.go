@@ -190,6 +190,10 @@ func (k *keeper) adopt(ctx context.Context, identity *Identity) error {
 	if err := k.settle(ctx); err != nil {
 		return err
 	}
+	record, err := k.ownRecord(ctx)
+	if err != nil {
+		return err
+	}
 	k.serveGuest()
 	resumed, err := k.updateGuest(ctx)
 	if err != nil {
@@ -210,9 +214,18 @@ func (k *keeper) adopt(ctx context.Context, identity *Identity) error {
 	if restarted := resumed.RestartedJobs; len(restarted) > 0 {
 		notes.Addf(ctx, "These jobs were started again with the sandbox: %s.", strings.Join(restarted, ", "))
 	}
-	k.reopenForwards(ctx)
-	k.openWorkspace(ctx)
+	k.reopenForwards(ctx, record.Forwards)
+	k.openWorkspace(ctx, record.Syncs)
 	return nil
+}
+
+// ownRecord is empty for a machine that has none. A server's copy would not do:
+// the last keeper may have recorded a forward or a sync while this one waited for its lock.
+func (k *keeper) ownRecord(ctx context.Context) (none state.Sandbox, _ error) {
+	if k.identity.disposable() || k.plan.Errand {
+		return none, nil
+	}
+	return state.Sandboxes.Read(ctx, k.store, k.identity.Key)
 }
 
 func (k *keeper) stopRequested(ctx context.Context, req stopRequest) (bool, error) {

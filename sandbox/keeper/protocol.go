@@ -61,8 +61,6 @@ type Identity struct {
 	StateDir   string
 	ProjectDir ProjectDir
 	IdleTTL    time.Duration
-	Forwards   []state.Forward
-	Syncs      []state.Sync   `json:",omitempty"`
 	Guard      hostpath.Guard // without the approvals
 	Network    egress.Policy
 	Child      *state.Child `json:",omitempty"`
