@@ -67,13 +67,11 @@ func (p *Project) Clone(ctx context.Context, source, target string, workspace bo
 }
 
 func (c *cloning) run(ctx context.Context) (live bool, err error) {
-	// The base goes first: one that is newer than the files would make a sync's last save look undone in the clone.
-	if c.workspace {
-		if err := linkBase(c.dir(c.source.ID).Volume(transfer.BaseFolder), c.base); err != nil {
+	if drivers.Name(c.source.Driver).Isolation() == config.VM {
+		// The base goes first: one that is newer than the files would make a sync's last save look undone in the clone.
+		if err := c.takeBase(); err != nil {
 			return false, err
 		}
-	}
-	if drivers.Name(c.source.Driver).Isolation() == config.VM {
 		return c.fork(ctx)
 	}
 	return false, c.copyFiles(ctx)
@@ -161,6 +159,13 @@ func (c *cloning) fork(ctx context.Context) (live bool, err error) {
 		_, err = wire.EmptyWorkspace.Call(ctx, c.Sandbox(c.clone.Name, IfRunning), wire.None{})
 	}
 	return live, err
+}
+
+func (c *cloning) takeBase() error {
+	if !c.workspace {
+		return nil
+	}
+	return linkBase(c.dir(c.source.ID).Volume(transfer.BaseFolder), c.base)
 }
 
 // commitScratch is commit for the volumes in scratch.

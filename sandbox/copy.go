@@ -3,6 +3,7 @@ package sandbox
 import (
 	"bytes"
 	"context"
+	"errors"
 
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/wire"
@@ -58,7 +59,7 @@ func (c *cloning) copyIntoSpare(ctx context.Context, plan keeper.Plan) error {
 func (c *cloning) copyThenStart(ctx context.Context, plan keeper.Plan) (err error) {
 	if plan.Driver.Native() {
 		c.shell, err = whileFrozen(ctx, c.Sandbox(c.source.Name, IfRunning), func() error {
-			return copyFolders(ctx, c.dir(c.source.ID), c.scratch, c.workspace)
+			return errors.Join(c.takeBase(), copyFolders(ctx, c.dir(c.source.ID), c.scratch, c.workspace))
 		})
 	} else {
 		err = c.fillVolumes(ctx, plan, c.scratch, func(to wire.Caller) error { return c.copyLayers(ctx, to) })
@@ -79,12 +80,12 @@ func (c *cloning) copyLayers(ctx context.Context, to wire.Caller) (err error) {
 		if err == nil && c.workspace {
 			_, err = copyLayer(ctx, from, to, wire.PackRequest{Workspace: true}, limit, "Copying the workspace")
 		}
-		return err
+		return errors.Join(err, c.takeBase())
 	})
 	return err
 }
 
-// whileFrozen calls read while a sandbox's processes stand still, and returns its shell's state at that instant.
+// whileFrozen calls read while a sandbox's processes and syncs stand still, and returns its shell's state at that instant.
 func whileFrozen(ctx context.Context, sandbox wire.Caller, read func() error) (shell wire.ShellState, _ error) {
 	frozen, err := wire.Freeze.Open(ctx, sandbox, wire.None{})
 	if err != nil {

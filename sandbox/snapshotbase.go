@@ -22,16 +22,11 @@ func (p *Project) snapshotBases(name string) string {
 	return p.StatePath("snapshot-bases", fmt.Sprintf("%.8x", sha256.Sum256([]byte(name)))) // names may differ only in case
 }
 
-// packWithBase is packSandbox for a snapshot. It takes the base first, since one that is newer than the files would show them as reverted.
+// packWithBase is packSandbox for a snapshot.
 func (p *Project) packWithBase(ctx context.Context, record state.Sandbox, name string, workspace bool) (*image.Image, error) {
 	taken := p.path(scratchDir, newID())
 	defer os.RemoveAll(taken)
-	if workspace {
-		if err := linkBase(p.dir(record.ID).Volume(transfer.BaseFolder), taken); err != nil {
-			return nil, err
-		}
-	}
-	img, err := p.packSandbox(ctx, record, workspace)
+	img, err := p.packSandbox(ctx, record, workspace, taken)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/image"
 	"sandbox-mcp/internal/notes"
+	"sandbox-mcp/internal/transfer"
 	"sandbox-mcp/internal/wire"
 	"sandbox-mcp/sandbox/keeper"
 	"sandbox-mcp/state"
@@ -78,8 +79,9 @@ func ownSize(img *image.Image) int64 {
 	return size
 }
 
-// packSandbox stores a sandbox as an image. It needs the name's lock, and a Hold.
-func (p *Project) packSandbox(ctx context.Context, record state.Sandbox, workspace bool) (*image.Image, error) {
+// packSandbox stores a sandbox as an image, and links a workspace's base of the same instant at base.
+// It needs the name's lock, and a Hold.
+func (p *Project) packSandbox(ctx context.Context, record state.Sandbox, workspace bool, base string) (*image.Image, error) {
 	_, c, err := p.attach(ctx, record.Name)
 	if errors.Is(err, keeper.ErrNotRunning) { // it has just gone idle
 		c, err = p.start(ctx, record)
@@ -99,7 +101,9 @@ func (p *Project) packSandbox(ctx context.Context, record state.Sandbox, workspa
 		return nil, err
 	}
 	if err = packing.add(ctx, from, wire.PackRequest{}, limit); err == nil && workspace {
-		err = packing.add(ctx, from, wire.PackRequest{Workspace: true}, limit)
+		err = errors.Join(
+			linkBase(p.dir(record.ID).Volume(transfer.BaseFolder), base),
+			packing.add(ctx, from, wire.PackRequest{Workspace: true}, limit))
 	}
 	if frozen.Close(); err != nil {
 		return nil, err

@@ -48,10 +48,8 @@ func (w *Workspace) path(name string) string { return filepath.Join(w.Dir, name)
 
 // lock waits for the base, and brings it up to date with any undo.
 func (w *Workspace) lock(ctx context.Context) (err error) {
-	select {
-	case w.turn <- struct{}{}:
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if _, err := w.Hold(ctx); err != nil {
+		return err
 	}
 	if w.base == nil {
 		w.base, err = openBase(w.path(BaseFolder))
@@ -63,6 +61,16 @@ func (w *Workspace) lock(ctx context.Context) (err error) {
 		w.unlock()
 	}
 	return err
+}
+
+// Hold keeps syncs and transfers waiting until release, so that the base goes on matching the guest's files.
+func (w *Workspace) Hold(ctx context.Context) (release func(), _ error) {
+	select {
+	case w.turn <- struct{}{}:
+		return w.unlock, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 const systemDropped = "system-dropped"

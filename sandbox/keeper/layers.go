@@ -16,6 +16,13 @@ func (k *keeper) layerRoutes(m *wire.Mux) {
 	for _, op := range streams {
 		m.HandleStream(op, func(ctx context.Context, request []byte, caller *wire.Stream) ([]byte, error) {
 			return tracked(k, false, func(ctx context.Context, request []byte) ([]byte, error) {
+				if w := k.workspace(); w != nil && op == string(wire.Freeze) {
+					release, err := w.Hold(ctx)
+					if err != nil {
+						return nil, err
+					}
+					defer release()
+				}
 				return k.relayStream(ctx, op, request, caller)
 			})(ctx, request)
 		})
