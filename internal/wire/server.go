@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 
 	"sandbox-mcp/internal/notes"
@@ -60,7 +61,7 @@ func typed[Req, Res any](request []byte, h func(Req) (Res, error)) ([]byte, erro
 }
 
 // Serve answers the calls on one connection until it ends, then closes it.
-// It returns when the last handler has.
+// It returns when the last handler has. A read deadline ends it without cutting a call short.
 func (m *Mux) Serve(ctx context.Context, raw io.ReadWriteCloser) {
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
@@ -72,6 +73,9 @@ func (m *Mux) Serve(ctx context.Context, raw io.ReadWriteCloser) {
 	turn := make(chan struct{}, 1) // holds a peer to one call at a time
 	for {
 		k, payload, err := c.read()
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			handlers.Wait()
+		}
 		if err != nil || k != kindRequest {
 			return
 		}

@@ -47,18 +47,6 @@ func (a *activity) close(onlyIfQuiet bool) bool {
 	return a.closed
 }
 
-// drain gives the calls that a stop has cut short a moment to say so.
-func (a *activity) drain() {
-	for start := time.Now(); time.Since(start) < time.Second; {
-		a.mu.Lock()
-		calls := a.calls
-		a.mu.Unlock()
-		if time.Sleep(time.Millisecond); calls == 0 {
-			return
-		}
-	}
-}
-
 func (a *activity) setTTL(ttl time.Duration, check func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

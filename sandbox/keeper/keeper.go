@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"sandbox-mcp/internal/accept"
 	"sandbox-mcp/internal/audit"
 	"sandbox-mcp/internal/config"
 	"sandbox-mcp/internal/hostfs"
@@ -83,10 +82,9 @@ func Main(dir Dir, asParent ParentFunc) error {
 	dir.clearLastRun()
 	k.family.asParent = asParent
 	go k.endIfUnclaimed(lease)
-	go k.serve(listener)
+	finish := serveCallers(listener, k.routes())
 	err = k.run(ctx, l.Plan.Origin)
-	listener.Close()
-	k.activity.drain()
+	finish()
 	if hostfs.Exists(dir.SpareMark()) {
 		err = errors.Join(err, dir.remove())
 		l.Plan.Options.Collect()
@@ -103,11 +101,6 @@ func (k *keeper) endIfUnclaimed(lease io.Reader) {
 		k.activity.close(false)
 		k.stop()
 	}
-}
-
-func (k *keeper) serve(listener net.Listener) {
-	routes := k.routes()
-	accept.Each(listener.Accept, func(c net.Conn) { go routes.Serve(context.Background(), c) })
 }
 
 func (k *keeper) run(ctx context.Context, origin *Origin) error {
