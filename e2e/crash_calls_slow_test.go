@@ -116,6 +116,7 @@ func (c *crashCaller) sync(box *crashBox) {
 	defer box.share()()
 	local := filepath.Join(c.home.Project, crashSynced)
 	_, text := c.content()
+	c.locked(func() { c.model.saved[crashDigest(text)] = true })
 	c.save(local, fmt.Sprint("file-", c.dice.IntN(3)), text)
 	r := c.call("sync_start", args{"sandbox": box.name, "local_dir": local, "sandbox_dir": "/workspace/" + crashSynced}, nil)
 	if r != nil && c.dice.IntN(4) == 0 {

@@ -111,11 +111,12 @@ type crashSnapshot struct {
 type crashModel struct {
 	snapshots    []*crashSnapshot
 	acknowledged map[string]bool       // every path ever; any other may be whole, partial or missing
+	saved        map[string]bool       // the digests of all that the synced folder has held
 	seeds        map[string]crashFiles // by a snapshot's digest, the system that `reset` goes back to
 }
 
 func newCrashModel() crashModel {
-	return crashModel{[]*crashSnapshot{{name: "one"}, {name: "two"}}, map[string]bool{}, map[string]crashFiles{}}
+	return crashModel{[]*crashSnapshot{{name: "one"}, {name: "two"}}, map[string]bool{}, map[string]bool{}, map[string]crashFiles{}}
 }
 
 func (w *crashWorld) acknowledge(box *crashBox, files crashFiles) {
@@ -178,7 +179,7 @@ func (w *crashWorld) checkBox(c *client, box *crashBox) error {
 	}
 	kept, synced, err := w.filesOf(c, box.name)
 	if err == nil {
-		err = errors.Join(box.settle(kept), w.checkSync(box, synced))
+		err = errors.Join(box.settle(kept), w.checkSync(c, box, synced))
 	}
 	if err != nil {
 		return fmt.Errorf("sandbox %s: %w", box.name, err)
@@ -187,7 +188,7 @@ func (w *crashWorld) checkBox(c *client, box *crashBox) error {
 }
 
 // checkSync wants a sandbox that has a sync to have every save, and nothing else in that folder.
-func (w *crashWorld) checkSync(box *crashBox, synced crashFiles) error {
+func (w *crashWorld) checkSync(c *client, box *crashBox, synced crashFiles) error {
 	record, err := state.Sandboxes.Read(w.t.Context(), w.store(), w.key(box.name))
 	if err != nil || len(record.Syncs) == 0 {
 		return err
@@ -200,10 +201,35 @@ func (w *crashWorld) checkSync(box *crashBox, synced crashFiles) error {
 		}
 		want[record.Syncs[0].Guest+"/"+name] = crashDigest(string(text))
 	}
+	for path, digest := range synced {
+		if digest != want[path] && w.model.saved[digest] {
+			if err := w.settleConflict(c, box, record.Syncs[0], filepath.Base(path)); err != nil {
+				return err
+			}
+			_, again, err := w.filesOf(c, box.name)
+			if err != nil {
+				return err
+			}
+			synced[path] = again[path]
+		}
+	}
 	if diff := cmp.Diff(want, synced); diff != "" {
 		return fmt.Errorf("its synced folder is not the host's (-want +got):\n%s", diff)
 	}
 	return nil
+}
+
+// settleConflict is for a save that arrived unrecorded as its sandbox ended, and was saved over since.
+// It cannot be told from the sandbox's own edit, so sync must name it, and an upload must mend it.
+func (w *crashWorld) settleConflict(c *client, box *crashBox, sync state.Sync, name string) error {
+	r, err := testkit.Succeeded(c.try(w.t.Context(), "sync_start", args{"sandbox": box.name, "local_dir": sync.Host, "sandbox_dir": sync.Guest}))
+	if err != nil || !strings.Contains(r.Text, name) {
+		return fmt.Errorf("%s is an old save, and sync does not report it: %v, %w", name, r, err)
+	}
+	w.tally["sync conflicts"]++
+	_, err = testkit.Succeeded(c.try(w.t.Context(), "upload",
+		args{"sandbox": box.name, "local_path": filepath.Join(sync.Host, name), "sandbox_path": sync.Guest + "/" + name}))
+	return err
 }
 
 // checkSnapshots restores those that have changed. That the others' blobs are whole, checkBlobs shows.
