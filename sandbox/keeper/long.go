@@ -56,9 +56,13 @@ func (op LongOp[Req, Res]) handle(k *keeper, m *wire.Mux, h func(context.Context
 		defer cancel()
 		go func() {
 			defer cancel()
-			_, _ = caller.Wait() // until it hangs up
+			_, _ = caller.Wait() // until it hangs up, or the keeper ends
 		}()
 		report := func(update progress.Update) { _ = json.NewEncoder(caller).Encode(update) }
-		return tracked(k, true, h)(progress.With(ctx, report), req)
+		res, err := tracked(k, true, h)(progress.With(ctx, report), req)
+		if errors.Is(err, context.Canceled) {
+			err = k.interrupted()
+		}
+		return res, err
 	})
 }
