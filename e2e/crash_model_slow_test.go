@@ -223,8 +223,11 @@ func (w *crashWorld) checkSync(c *client, box *crashBox, synced crashFiles) erro
 // It cannot be told from the sandbox's own edit, so sync must name it, and an upload must mend it.
 func (w *crashWorld) settleConflict(c *client, box *crashBox, sync state.Sync, name string) error {
 	r, err := testkit.Succeeded(c.try(w.t.Context(), "sync_start", args{"sandbox": box.name, "local_dir": sync.Host, "sandbox_dir": sync.Guest}))
-	if err != nil || !strings.Contains(r.Text, name) {
-		return fmt.Errorf("%s is an old save, and sync does not report it: %v, %w", name, r, err)
+	if err != nil {
+		return err
+	}
+	if !strings.Contains(r.Text, name) {
+		return fmt.Errorf("%s is an old save, and sync does not report it: %v", name, r)
 	}
 	w.tally["sync conflicts"]++
 	_, err = testkit.Succeeded(c.try(w.t.Context(), "upload",

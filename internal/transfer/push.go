@@ -8,6 +8,7 @@ import (
 	"io"
 	"path"
 	"strings"
+	"time"
 
 	"sandbox-mcp/internal/hostpath"
 	"sandbox-mcp/internal/progress"
@@ -81,6 +82,9 @@ func (p *push) run(ctx context.Context) error {
 		}
 		return nil
 	})
+	if err != nil && len(answers) > 0 && !p.madeLasting(ctx) {
+		return err
+	}
 	for i, answer := range answers {
 		p.record(&p.entries[i], answer, kept[i])
 	}
@@ -91,6 +95,15 @@ func (p *push) run(ctx context.Context) error {
 		p.stoppedAt = e
 	}
 	return cmp.Or(err, errOutOfStep)
+}
+
+// madeLasting has the guest write out what it answered for, which it does only at the end of a
+// stream. A VM that died before then may have the old files, which the base must go on describing.
+func (p *push) madeLasting(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	_, err := sendAtMost(ctx, p.Guest, guestRoot(p.origin), 0, func(*tree.Writer) error { return nil })
+	return err == nil
 }
 
 func (p *push) send(w *tree.Writer, cursor *tree.Cursor, e *tree.Entry, meter *progress.Meter) error {
