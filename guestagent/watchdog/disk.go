@@ -159,9 +159,11 @@ func (g *diskGuard) settle(status int) {
 	if g.limit == 0 {
 		return
 	}
+	fileTooLarge := status == 128+int(syscall.SIGXFSZ)
 	select {
 	case g.busy <- struct{}{}:
-		if g.look() && (g.full.Load() && g.gained > 0 || time.Until(g.restUntil) < patience) {
+		mayHaveCrossed := g.look() && (g.full.Load() && g.gained > 0 || time.Until(g.restUntil) < patience)
+		if mayHaveCrossed || fileTooLarge && !g.full.Load() { // whatever the free space says
 			g.measure()
 		}
 		<-g.busy
@@ -169,7 +171,7 @@ func (g *diskGuard) settle(status int) {
 	}
 	if g.full.Load() {
 		g.reportFull()
-	} else if status == 128+int(syscall.SIGXFSZ) {
+	} else if fileTooLarge {
 		g.report("A file grew past the limit on its size, which is the sandbox's whole disk (disk = %s) unless ulimit lowered it.", size(g.limit))
 	}
 }
