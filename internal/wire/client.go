@@ -22,6 +22,8 @@ var (
 const (
 	maxIdle        = 8 // connections kept for later calls
 	maxErrorLength = 4000
+	// maxKeptBuffer bounds what an idle stream of a link holds, which is its largest message.
+	maxKeptBuffer = 64 << 10
 )
 
 // Caller carries encoded requests to a peer.
@@ -68,7 +70,11 @@ func NewClient(dial func(context.Context) (io.ReadWriteCloser, error)) *Client {
 // Call implements Caller.
 func (c *Client) Call(ctx context.Context, op string, request []byte) ([]byte, error) {
 	cn, reply, err := c.exchange(ctx, op, request)
-	if cn != nil {
+	switch {
+	case cn == nil:
+	case c.toGuest && max(len(request), len(reply)) > maxKeptBuffer:
+		cn.Close()
+	default:
 		c.release(cn)
 	}
 	return reply, err
