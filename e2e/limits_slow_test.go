@@ -13,24 +13,32 @@ import (
 	"sandbox-mcp/internal/testkit"
 )
 
-// limitsForkBomb runs only where the kernel has been seen to refuse a process.
+// limitsForkBomb is for a VM only.
 func limitsForkBomb(t *testing.T, c *client) {
-	matches(t, c.sh(t, limitsProbe), "fork")
-	if t.Failed() {
-		return
-	}
+	const refusals = "cat /sys/fs/cgroup/commands/pids.events"
+	before := c.sh(t, refusals)
 	notes := c.exec(t, "bomb() { bomb | bomb & }; bomb 2>/dev/null").Notes
 	eventually(t, "the end of the bomb", func() bool {
 		notes = append(notes, c.exec(t, ":").Notes...)
 		return strings.Contains(strings.Join(notes, " "), "was killed")
 	})
 	equal(t, "the next call", c.sh(t, "echo fine | cat"), "fine")
+	if after := c.sh(t, refusals); after == before {
+		t.Errorf("the kernel refused no process: %s", after)
+	}
+}
+
+// limitsSpareTheAgent runs late, when the agent has more threads than it started with.
+func limitsSpareTheAgent(t *testing.T, c *client) {
+	r := c.exec(t, "for i in {1..35}; do sleep 5 & done; wait")
+	equal(t, "exit code of 36 processes in 40", r.Exit(), 0)
 }
 
 func TestSlowLimitsInAVM(t *testing.T) {
 	c := connect(t, vm.project(t).With(limitsSettings...).With("SANDBOX_MCP_MEMORY=256M"))
 	matches(t, c.call(t, "status", nil).Text, "memory by virtual hardware")
-	for _, step := range slices.Concat(limitsSteps[:limitsOfTheKernel], steps{{"fork bomb", limitsForkBomb}}) {
+	own := steps{{"the agent's threads do not count", limitsSpareTheAgent}, {"fork bomb", limitsForkBomb}}
+	for _, step := range slices.Concat(limitsSteps[:limitsOfTheKernel], own) {
 		t.Run(step.name, func(t *testing.T) { step.test(t, c) })
 	}
 	t.Run("disk", func(t *testing.T) {

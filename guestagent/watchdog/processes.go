@@ -2,6 +2,7 @@ package watchdog
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"sync"
 	"syscall"
@@ -16,7 +17,7 @@ import (
 type processGuard struct {
 	limit  int64
 	report reporter
-	own    int64 // the agent's threads, which the limit leaves out
+	exempt int64 // how many of the agent's threads the limit leaves out
 
 	mu        sync.Mutex
 	count     int64 // at the last census
@@ -26,10 +27,11 @@ type processGuard struct {
 }
 
 func newProcessGuard(config Config, options *proc.Options, report reporter) *processGuard {
-	status, _ := os.ReadFile("/proc/self/status")
-	g := &processGuard{limit: int64(config.MaxProcesses), report: report, own: boot.Counter(status, "Threads:"), checked: time.Now()}
-	if options.MaxProcesses > 0 && isInit() { // the rlimit counts them too
-		options.MaxProcesses += int(g.own)
+	g := &processGuard{limit: int64(config.MaxProcesses), report: report, exempt: math.MaxInt64, checked: time.Now()}
+	if options.MaxProcesses > 0 && isInit() { // the rlimit counts them too, and cannot follow their number
+		status, _ := os.ReadFile("/proc/self/status")
+		g.exempt = boot.Counter(status, "Threads:")
+		options.MaxProcesses += int(g.exempt)
 	}
 	if all := readLoad().threads; g.limit > 0 && all > 0 && !isInit() {
 		// Here the rlimit counts all the user's, so it can only hold a fork bomb until the next look.
@@ -39,8 +41,10 @@ func newProcessGuard(config Config, options *proc.Options, report reporter) *pro
 	return g
 }
 
-// nearLimit allows for a census that misses processes as they come and go.
-func (g *processGuard) nearLimit(count int64) bool { return count >= g.limit-max(g.limit/20, 3) }
+// margin allows for a census that miscounts processes as they come and go.
+func (g *processGuard) margin() int64 { return max(g.limit/20, 3) }
+
+func (g *processGuard) nearLimit(count int64) bool { return count >= g.limit-g.margin() }
 
 // mayBeFull says, without a census, whether enough processes have started since the last one.
 func (g *processGuard) mayBeFull(now load) bool {
@@ -49,9 +53,14 @@ func (g *processGuard) mayBeFull(now load) bool {
 
 // census counts the threads, and reports whether they are at the limit.
 func (g *processGuard) census(now load) (list []proc.Info, full bool) {
-	list, g.count, g.lastPID = proc.List(), -g.own, now.lastPID
+	list, g.count, g.lastPID = proc.List(), 0, now.lastPID
+	agent := os.Getpid()
 	for _, p := range list {
-		g.count += max(p.Threads, 1)
+		if p.PID == agent {
+			g.count += max(p.Threads-g.exempt, 0)
+		} else {
+			g.count += max(p.Threads, 1)
+		}
 	}
 	if full = g.nearLimit(g.count); !full {
 		g.fullSince = time.Time{}
@@ -78,7 +87,7 @@ func (g *processGuard) enforce() time.Duration {
 		defer proc.SignalAll(syscall.SIGCONT)
 	}
 	list, full := g.census(now)
-	if full && (starved || g.count > g.limit+g.own || time.Since(g.fullSince) > grace) {
+	if full && (starved || g.count > g.limit+g.margin() || time.Since(g.fullSince) > grace) {
 		g.endLargestCall(list)
 	}
 	return longestPause
