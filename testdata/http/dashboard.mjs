@@ -174,6 +174,18 @@ await step("keyboard", async () => {
   await page.getByRole("checkbox").press("Space");
 });
 
+await step("a button takes a click the moment its dialog is cancelled", async () => {
+  const open = await page.evaluate(async () => {
+    const press = (label) => [...document.querySelectorAll("button")].find((button) => button.textContent === label).click();
+    press("Cancel");
+    for (let turn = 0; turn < 100; turn++) await null; // promises settle, but no event is delivered
+    press("Destroy");
+    return document.querySelectorAll("dialog[open]").length;
+  });
+  assert.equal(open, 1);
+  await page.getByRole("checkbox").check();
+});
+
 await step("destroy", async () => {
   await confirm("Destroy");
   await item("second").waitFor({ state: "detached" });

@@ -52,17 +52,20 @@ export function ask({ title, text, fields = [], choices }) {
   const dialog = document.createElement("dialog");
   dialog.setAttribute("aria-labelledby", "dialog-title");
   return new Promise((resolve) => {
+    // The dialog's close event comes a frame late, and until then the button that asked would take no click.
+    function end(answer) {
+      resolve(answer);
+      dialog.close();
+      dialog.remove();
+    }
     function onsubmit(event) {
       event.preventDefault();
-      resolve(Object.fromEntries(new FormData(event.target, event.submitter)));
-      dialog.close();
+      end(Object.fromEntries(new FormData(event.target, event.submitter)));
     }
-    dialog.onclose = () => {
-      resolve(null);
-      dialog.remove();
-    };
+    const decline = () => end(null);
+    dialog.oncancel = dialog.onclose = decline;
     // Enter alone never agrees: the focus starts in a text field, or on Cancel.
-    const cancel = { type: "button", class: "button", autofocus: !fields.some((field) => field.typed), onclick: () => dialog.close() };
+    const cancel = { type: "button", class: "button", autofocus: !fields.some((field) => field.typed), onclick: decline };
     patch(dialog, [
       h("form", { onsubmit },
         h("h2", { id: "dialog-title" }, title),
