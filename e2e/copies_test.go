@@ -1,9 +1,13 @@
 package e2e
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
+	"time"
 
 	"sandbox-mcp/internal/hostfs"
 	"sandbox-mcp/internal/testkit"
@@ -89,4 +93,34 @@ func TestADestroyThatWasCutShortLeavesNoSystem(t *testing.T) {
 	system := cutShort()
 	connect(t, c.home).call(t, "list_all", nil)
 	eventually(t, "a new server to collect the volume", func() bool { return !hostfs.Exists(system) })
+}
+
+func TestCopiesMadeDuringSaves(t *testing.T) { copiesDuringSaves(t, host) }
+
+// copiesDuringSaves looks for a copy made between a save's arrival and its record, where the save would be a change.
+func copiesDuringSaves(t *testing.T, tier *tier) {
+	c := connect(t, tier.project(t))
+	c.syncCase(t, "busy", "touch 0")
+	var saves sync.WaitGroup
+	defer saves.Wait()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	saves.Go(func() {
+		for i := 1; ctx.Err() == nil; i++ {
+			if err := hostfs.WriteFile(c.hostFile(fmt.Sprint("busy/", i%50)), fmt.Append(nil, i)); err != nil {
+				t.Error(err)
+			}
+			time.Sleep(2 * time.Millisecond)
+		}
+	})
+	for i := range 3 {
+		cloned, restored := fmt.Sprint("cloned", i), fmt.Sprint("restored", i)
+		c.call(t, "clone", args{"source": "default", "target": cloned})
+		c.call(t, "snapshot", args{"snapshot_name": restored})
+		c.call(t, "restore", args{"snapshot_name": restored, "sandbox": restored, "workspace": true})
+		for _, name := range []string{cloned, restored} {
+			lacks(t, "the diff of "+name, c.call(t, "diff", args{"sandbox": name}).Text, "busy/")
+			c.call(t, "destroy", args{"sandbox": name, "wipe_workspace": true})
+		}
+	}
 }

@@ -19,6 +19,8 @@ func TestSlowPause(t *testing.T) {
 	t.Run("process", func(t *testing.T) { forksPause(t, connect(t, processHome(t, "process"))) })
 }
 
+func TestSlowCopiesMadeDuringSaves(t *testing.T) { copiesDuringSaves(t, vm) }
+
 func TestSlowForksOnDocker(t *testing.T) {
 	home, _ := dockerHome(t, debianImage)
 	forksCopy(t, connect(t, home))

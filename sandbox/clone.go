@@ -68,10 +68,6 @@ func (p *Project) Clone(ctx context.Context, source, target string, workspace bo
 
 func (c *cloning) run(ctx context.Context) (live bool, err error) {
 	if drivers.Name(c.source.Driver).Isolation() == config.VM {
-		// The base goes first: one that is newer than the files would make a sync's last save look undone in the clone.
-		if err := c.takeBase(); err != nil {
-			return false, err
-		}
 		return c.fork(ctx)
 	}
 	return false, c.copyFiles(ctx)
@@ -124,7 +120,11 @@ func (c *cloning) fork(ctx context.Context) (live bool, err error) {
 	if err := os.MkdirAll(string(c.scratch), 0o700); err != nil {
 		return false, err
 	}
-	fork, err := keeper.StartFork(ctx, c.Sandbox(c.source.Name, IfRunning), c.scratch)
+	to := keeper.ForkRequest{Disks: c.scratch}
+	if c.workspace {
+		to.Base = c.base
+	}
+	fork, err := keeper.StartFork(ctx, c.Sandbox(c.source.Name, IfRunning), to)
 	if err != nil {
 		return false, err
 	}
@@ -165,7 +165,7 @@ func (c *cloning) takeBase() error {
 	if !c.workspace {
 		return nil
 	}
-	return linkBase(c.dir(c.source.ID).Volume(transfer.BaseFolder), c.base)
+	return transfer.LinkBase(c.dir(c.source.ID).Volume(transfer.BaseFolder), c.base)
 }
 
 // commitScratch is commit for the volumes in scratch.

@@ -88,7 +88,7 @@ func (m *Mould) readMachine(ctx context.Context, source wire.Caller) error {
 	if err := os.MkdirAll(string(m.scratch), 0o700); err != nil {
 		return err
 	}
-	fork, err := keeper.StartFork(ctx, source, m.scratch)
+	fork, err := keeper.StartFork(ctx, source, keeper.ForkRequest{Disks: m.scratch})
 	if err != nil {
 		return err
 	}

@@ -102,7 +102,7 @@ func (p *Project) packSandbox(ctx context.Context, record state.Sandbox, workspa
 	}
 	if err = packing.add(ctx, from, wire.PackRequest{}, limit); err == nil && workspace {
 		err = errors.Join(
-			linkBase(p.dir(record.ID).Volume(transfer.BaseFolder), base),
+			transfer.LinkBase(p.dir(record.ID).Volume(transfer.BaseFolder), base),
 			packing.add(ctx, from, wire.PackRequest{Workspace: true}, limit))
 	}
 	if frozen.Close(); err != nil {

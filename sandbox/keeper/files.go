@@ -92,6 +92,14 @@ func (k *keeper) closeWorkspace() {
 	}
 }
 
+// holdWorkspace keeps syncs and transfers waiting until release.
+func (k *keeper) holdWorkspace(ctx context.Context) (release func(), _ error) {
+	if w := k.workspace(); w != nil {
+		return w.Hold(ctx)
+	}
+	return func() {}, nil
+}
+
 // settleSyncs lets a call see every save that came before it.
 func (k *keeper) settleSyncs(ctx context.Context) error {
 	if w := k.workspace(); w != nil {

@@ -61,6 +61,13 @@ func tracked[Req, Res any](k *keeper, isUse bool, h func(context.Context, Req) (
 	})
 }
 
+// trackedStream is tracked for a stream that is no use of the sandbox.
+func (k *keeper) trackedStream(h wire.StreamHandler) wire.StreamHandler {
+	return func(ctx context.Context, request []byte, caller *wire.Stream) ([]byte, error) {
+		return tracked(k, false, func(ctx context.Context, request []byte) ([]byte, error) { return h(ctx, request, caller) })(ctx, request)
+	}
+}
+
 // evenIfPaused holds off an idle stop during a call, and explains a machine that ends under one.
 func evenIfPaused[Req, Res any](k *keeper, isUse bool, h func(context.Context, Req) (Res, error)) func(context.Context, Req) (Res, error) {
 	return func(ctx context.Context, req Req) (res Res, err error) {
