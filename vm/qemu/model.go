@@ -61,6 +61,11 @@ func (m model) bootArguments(b board.Board) []string {
 	if m.emulatedX86() { // it cannot calibrate its time stamp counter, and hangs trying
 		b.CommandLine += " tsc_early_khz=" + strconv.FormatUint(counterKHz(), 10)
 	}
+	// QEMU 7.2 can miss an interrupt as it enters a nested guest, until another one comes.
+	// After a one-shot timer none does, and the machine stops for good; a periodic timer always sends the next.
+	if m.emulatedX86() && b.Virtualization {
+		b.CommandLine += " nohz=off highres=off"
+	}
 	return []string{"-kernel", b.Kernel, "-initrd", b.Initramfs, "-append", b.CommandLine}
 }
 

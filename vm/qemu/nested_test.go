@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"sandbox-mcp/internal/testkit"
 	"sandbox-mcp/internal/wire"
@@ -31,6 +32,9 @@ const (
 	outerToken    = "/nested/token"
 	tokenVariable = "SANDBOX_MCP_NESTED"
 )
+
+// outerPatience is for all the inner tests, whose own timeouts cannot end a VM that has stopped.
+const outerPatience = 15 * time.Minute
 
 // innerTests need KVM or vsock, so they run only in the outer VM, where both are ours.
 var innerTests = []struct {
@@ -54,8 +58,13 @@ func TestSlowNested(t *testing.T) {
 	token := rand.Text()
 	outer := bootOuter(t, token)
 	outer.Sh(t, "chmod 666 /dev/kvm /dev/vhost-vsock && chown -R app "+outerCache)
+	if timers := outer.Sh(t, "grep event_handler /proc/timer_list"); !strings.Contains(timers, "tick_handle_periodic") {
+		t.Errorf("without a periodic timer, one missed interrupt stops the VM:\n%s", timers)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), outerPatience)
+	defer cancel()
 	for _, inner := range innerTests {
-		t.Run(inner.name, func(t *testing.T) { runInside(t, outer, token) })
+		t.Run(inner.name, func(t *testing.T) { runInside(ctx, t, outer, token) })
 	}
 }
 
@@ -119,17 +128,18 @@ func bootOuter(t *testing.T, token string) vmtest.Guest {
 }
 
 // runInside runs the test of t's name in the outer VM.
-func runInside(t *testing.T, outer vmtest.Guest, token string) {
+func runInside(ctx context.Context, t *testing.T, outer vmtest.Guest, token string) {
 	t.Helper()
 	script := fmt.Sprintf("CI=true %s=%s %s=%s %s -test.v -test.timeout=12m -test.run='^%s$' 2>&1",
 		tokenVariable, token, vmtest.FilesVariable, outerFiles, outerProgram, t.Name())
-	stream, err := wire.Run.Open(t.Context(), outer, wire.RunRequest{Command: wire.Command{Script: script, User: "app"}})
+	stream, err := wire.Run.Open(ctx, outer, wire.RunRequest{Command: wire.Command{Script: script, User: "app"}})
 	testkit.Check(t, err)
 	defer stream.Close()
+	defer context.AfterFunc(ctx, func() { stream.Close() })()
 	var output strings.Builder
 	_, err = stream.WriteTo(io.MultiWriter(&output, t.Output()))
 	status, ended := wire.Run.Result(stream)
-	if err = errors.Join(err, ended); err != nil {
+	if err = errors.Join(err, ended, ctx.Err()); err != nil {
 		t.Fatal(outer.Explain(err))
 	}
 	if status != 0 || !strings.Contains(output.String(), "--- PASS: "+t.Name()+" ") {
