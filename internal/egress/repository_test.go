@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"sandbox-mcp/internal/testkit"
 )
 
 func TestRepositoryURLs(t *testing.T) {
@@ -55,10 +57,8 @@ func TestWhichRepositoriesOpen(t *testing.T) {
 }
 
 func TestCloneFromARealServer(t *testing.T) {
-	program, err := exec.LookPath("git")
-	if err != nil {
-		t.Skip("needs git")
-	}
+	testkit.Check(t, testkit.Need("git"))
+	program := must(exec.LookPath("git"))
 	w, dir := newWorld(t, site), t.TempDir()
 	bindToken(w)
 	gateway := w.listen(func(conn *net.TCPConn) { w.join(conn, GitHost+":80") })

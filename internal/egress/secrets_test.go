@@ -16,6 +16,7 @@ import (
 
 	"sandbox-mcp/internal/egress/rule"
 	"sandbox-mcp/internal/secret"
+	"sandbox-mcp/internal/testkit"
 )
 
 const (
@@ -102,9 +103,7 @@ func writeFile(t *testing.T, content []byte) string {
 
 // Python 3.13 asks OpenSSL for the same checks.
 func TestLeavesPassStrictVerification(t *testing.T) {
-	if _, err := exec.LookPath("openssl"); err != nil {
-		t.Skip("needs openssl")
-	}
+	testkit.Check(t, testkit.Need("openssl"))
 	a := must(NewAuthority())
 	leaf := must(a.serverConfig(rule.Host{Name: site}).GetCertificate(&tls.ClientHelloInfo{}))
 	leafFile := writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: leaf.Certificate[0]}))
