@@ -36,22 +36,6 @@ func TestPreviousHoldsAKeptWorkspaceThatARestoreReplaced(t *testing.T) {
 	equal(t, "the workspace, on an image of busybox", c.sh(t, "cat kept; command -v bash; true"), "kept")
 }
 
-func TestDiskUseFollowsASandboxBetweenStops(t *testing.T) {
-	const size = 8 << 20
-	c := connect(t, prunableHome(t))
-	c.sh(t, "true")
-	c.cli(t, "stop", "default")
-	start := c.diskUse(t).Sandboxes
-	growth := func() int64 { return (c.diskUse(t).Sandboxes - start + size/2) / size }
-	c.sh(t, "head -c 8388608 /dev/urandom >one")
-	c.cli(t, "stop", "default")
-	equal(t, "files, after a run that no status saw", growth(), 1)
-	c.sh(t, "cp one two")
-	equal(t, "files, while it runs", growth(), 2)
-	c.sh(t, "rm one two")
-	eventually(t, "the space to return", func() bool { return growth() == 0 })
-}
-
 func TestCloneTakesASpare(t *testing.T) {
 	c := connect(t, busybox.project(t).With("SANDBOX_MCP_POOL=1"))
 	c.sh(t, "echo system >/etc/mark; mkdir sub; cd sub; echo work >work; export KEPT=yes")

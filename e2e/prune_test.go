@@ -18,6 +18,25 @@ func (c *client) diskUse(t *testing.T) diskUse {
 	return status.Disk
 }
 
+func TestDiskUseFollowsASandboxBetweenStops(t *testing.T) {
+	const size = 8 << 20
+	c := connect(t, prunableHome(t))
+	c.sh(t, "true")
+	c.cli(t, "stop", "default")
+	start := c.diskUse(t).Sandboxes
+	growth := func() int64 { return (c.diskUse(t).Sandboxes - start + size/2) / size }
+	c.sh(t, "head -c 8388608 /dev/urandom >one")
+	c.cli(t, "stop", "default")
+	equal(t, "files, after a run that no status saw", growth(), 1)
+	sizes := filepath.Join(c.home.Dir, "own-cache", "disk-use.json")
+	testkit.Check(t, os.Truncate(sizes, 20))
+	equal(t, "files, when the saved sizes are damaged", growth(), 1)
+	c.sh(t, "cp one two")
+	equal(t, "files, while it runs", growth(), 2)
+	c.sh(t, "rm one two")
+	eventually(t, "the space to return", func() bool { return growth() == 0 })
+}
+
 func TestSpaceIsCountedAndCollected(t *testing.T) {
 	const size = 8 << 20
 	c := connect(t, prunableHome(t))

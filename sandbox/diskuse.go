@@ -1,10 +1,10 @@
 package sandbox
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,22 +27,21 @@ func (u DiskUse) String() string {
 		config.Size(u.Total), config.Size(u.Sandboxes), config.Size(u.Images), config.Size(u.Other))
 }
 
-// measured is the folders' sizes as of the last DiskUse, by path.
-var measured struct {
-	mu    sync.Mutex
-	sizes map[string]folderSize
-}
+// sizesFile, in the cache folder, has the folders' sizes as of any process's last DiskUse.
+// If it is missing or damaged, they are all walked.
+const sizesFile = "disk-use.json"
 
-// DiskUse walks only the folders that may have changed since it last did.
+// DiskUse walks only the folders that may have changed since they were last measured.
 func (m *Manager) DiskUse() (use DiskUse) {
-	measured.mu.Lock()
-	defer measured.mu.Unlock()
-	before := measured.sizes
-	measured.sizes = map[string]folderSize{}
+	file := filepath.Join(m.Config.Paths.Cache, sizesFile)
+	var before map[string]folderSize
+	if saved, err := os.ReadFile(file); err == nil {
+		_ = json.Unmarshal(saved, &before)
+	}
+	sizes := map[string]folderSize{}
 	add := func(sum *int64, path string, settled bool) {
-		size := before[path].refresh(path, settled)
-		measured.sizes[path] = size
-		*sum += size.bytes
+		sizes[path] = before[path].refresh(path, settled)
+		*sum += sizes[path].Bytes
 	}
 	// Volumes and unpacked images change only under a keeper, or while their names have a suffix.
 	addVolumes := func(sum *int64, dir string) {
@@ -65,20 +64,23 @@ func (m *Manager) DiskUse() (use DiskUse) {
 			}
 		}
 	}
+	if saved, err := json.Marshal(sizes); err == nil && os.MkdirAll(filepath.Dir(file), 0o700) == nil {
+		_ = os.WriteFile(file, saved, 0o600)
+	}
 	use.Total = use.Sandboxes + use.Images + use.Other
 	return use
 }
 
 // folderSize is what a folder took on disk, and how things stood when it was walked.
 type folderSize struct {
-	bytes    int64
-	walked   time.Time
-	modified time.Time // of the folder itself, which each start of a keeper and each swap changes
-	settled  bool      // nothing was writing below it
-	free     int64     // on its file system
+	Bytes    int64
+	Walked   time.Time
+	Modified time.Time // of the folder itself, which each start of a keeper and each swap changes
+	Settled  bool      // nothing was writing below it
+	Free     int64     // on its file system
 }
 
-// refresh walks the folder again, unless it has been settled all along or, for up to a
+// refresh walks the folder again, unless it has been settled for up to a day or, for up to a
 // minute, its file system's free space has moved by less than a hundredth of its size.
 func (old folderSize) refresh(path string, settled bool) folderSize {
 	var space unix.Statfs_t
@@ -86,11 +88,12 @@ func (old folderSize) refresh(path string, settled bool) folderSize {
 	if err != nil || unix.Statfs(filepath.Dir(path), &space) != nil {
 		return folderSize{}
 	}
-	now := folderSize{walked: time.Now(), modified: info.ModTime(), settled: settled, free: int64(space.Bfree) * int64(space.Bsize)} //nolint:unconvert // the type differs on macOS
-	quiet := max(now.free-old.free, old.free-now.free) < old.bytes/100 && now.walked.Sub(old.walked) < time.Minute
-	if now.modified.Equal(old.modified) && settled == old.settled && (settled || quiet) {
+	now := folderSize{Walked: time.Now(), Modified: info.ModTime(), Settled: settled, Free: int64(space.Bfree) * int64(space.Bsize)} //nolint:unconvert // the type differs on macOS
+	age := now.Walked.Sub(old.Walked).Abs()
+	quiet := max(now.Free-old.Free, old.Free-now.Free) < old.Bytes/100 && age < time.Minute
+	if now.Modified.Equal(old.Modified) && settled == old.Settled && (settled && age < 24*time.Hour || quiet) {
 		return old
 	}
-	now.bytes = hostfs.Allocated(path)
+	now.Bytes = hostfs.Allocated(path)
 	return now
 }
