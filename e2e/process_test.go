@@ -56,7 +56,8 @@ func TestProcessTier(t *testing.T) {
 		}},
 		{"signals", func(t *testing.T, c *client) {
 			c.fails(t, "kill -9 $PPID")
-			c.sh(t, "sleep 600 & kill $! && ! wait $!")
+			// A bash with a trap can lose a signal that reaches its child before the program has started.
+			c.sh(t, `sh -c ': >started; exec sleep 600' & until [ -e started ]; do sleep 0.01; done; kill $! && ! wait $!`)
 			c.sh(t, "setsid sleep 600 & echo $! >older")
 			r := c.call(t, "exec", args{"command": "setsid sleep 600 & echo $! >daemon; sleep 600", "timeout": 1})
 			equal(t, "timed out", r.TimedOut, true)
