@@ -3,10 +3,12 @@ package tree
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"io"
 	"math/rand/v2"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,7 +16,31 @@ import (
 // stagePrefix starts the name that a replacement has just before it takes its place. No walk shows those.
 const stagePrefix = ".sandbox-mcp-partial-"
 
-func stageName() string { return stagePrefix + strconv.FormatUint(rand.Uint64(), 36) }
+func stageName(id uint64) string { return stagePrefix + strconv.FormatUint(id, 36) }
+
+// renames keeps apart the replacements that share a staged name.
+var renames [64]sync.Mutex
+
+// renameOver has create make a whole file or link under a staged name, and renames that to name.
+// The staged name follows from name, so what a kill left there goes when the write is repeated.
+func (d Dir) renameOver(name string, create func(staged string) error) error {
+	sum := sha256.Sum256([]byte(name))
+	id := binary.BigEndian.Uint64(sum[:])
+	staged, turn := stageName(id), &renames[id%uint64(len(renames))]
+	turn.Lock()
+	defer turn.Unlock()
+	err := create(staged)
+	if errors.Is(err, unix.EEXIST) && unix.Unlinkat(int(d), staged, 0) == nil {
+		err = create(staged)
+	}
+	if err != nil {
+		return err
+	}
+	if err = unix.Renameat(int(d), staged, int(d), name); err != nil {
+		_ = unix.Unlinkat(int(d), staged, 0)
+	}
+	return err
+}
 
 const createFlags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL
 
@@ -29,24 +55,22 @@ func (d Dir) stage() (*stage, error) {
 	if fd, err := d.createNameless(); err == nil {
 		return &stage{descriptor: descriptor(fd), dir: d}, nil
 	}
-	name := stageName()
+	name := stageName(rand.Uint64())
 	fd, err := d.open(name, createFlags, 0o600)
 	return &stage{descriptor(fd), d, name}, err
 }
 
-func (s *stage) place(name string, replace bool) (err error) {
+func (s *stage) place(name string, replace bool) error {
+	link := func(name string) error { return s.dir.giveName(s.descriptor, name) }
 	switch {
-	case s.name == "" && !replace:
-		return s.dir.giveName(s.descriptor, name)
+	case s.name == "" && replace:
+		return s.dir.renameOver(name, link)
 	case s.name == "":
-		s.name = stageName()
-		err = s.dir.giveName(s.descriptor, s.name)
+		return link(name)
 	case !replace && s.dir.Stat(name).Kind != Absent:
-		err = unix.EEXIST
+		return unix.EEXIST
 	}
-	if err == nil {
-		err = unix.Renameat(int(s.dir), s.name, int(s.dir), name)
-	}
+	err := unix.Renameat(int(s.dir), s.name, int(s.dir), name)
 	if err == nil {
 		s.name = ""
 	}
@@ -182,23 +206,18 @@ func (s *stage) finish(name string, e *Entry) {
 }
 
 func (r *Receiver) putLink(old *Node, e *Entry) error {
-	dir, name := int(old.Dir), old.Name
-	if old.Kind != Absent {
-		name = stageName()
-	}
-	if err := unix.Symlinkat(e.Target, dir, name); err != nil {
-		return err
-	}
-	r.own(old.Dir, name)
-	old.Dir.setTime(name, e.Time)
-	if name == old.Name {
+	create := func(name string) error {
+		if err := unix.Symlinkat(e.Target, int(old.Dir), name); err != nil {
+			return err
+		}
+		r.own(old.Dir, name)
+		old.Dir.setTime(name, e.Time)
 		return nil
 	}
-	err := unix.Renameat(dir, name, dir, old.Name)
-	if err != nil {
-		_ = unix.Unlinkat(dir, name, 0)
+	if old.Kind == Absent {
+		return create(old.Name)
 	}
-	return err
+	return old.Dir.renameOver(old.Name, create)
 }
 
 func (d Dir) setTime(name string, nanoseconds int64) {
